@@ -7,6 +7,7 @@
 #include <cstring>
 #include <map>
 #include <numeric>
+#include <optional>
 
 #include "compiler/check.h"
 #include "compiler/graph/allocation_axes.h"
@@ -57,12 +58,26 @@ void check_layout(const Strided& tensor, const Layout& layout, int input) {
   }
 }
 
-/// By their values. A size that an earlier input has too takes that one's symbol, under a guard:
-/// such sizes are nearly always equal by design, and their addresses then have one form.
-using KnownSizes = std::map<std::int64_t, Size>;
+/// The sizes that several inputs have, by their values. Each takes one symbol on all its axes,
+/// under a guard: such sizes are nearly always equal by design, and their addresses then have one
+/// form.
+using SharedSizes = std::map<std::int64_t, std::optional<Size>>;
+
+SharedSizes shared_sizes(std::span<const Argument> arguments) {
+  std::map<std::int64_t, const TensorRef*> owners;
+  SharedSizes shared;
+  for (const Argument& argument : arguments) {
+    const auto* tensor = std::get_if<TensorRef>(&argument);
+    if (tensor == nullptr) continue;
+    for (const std::int64_t size : tensor->sizes) {
+      if (owners.try_emplace(size, tensor).first->second != tensor) shared.try_emplace(size);
+    }
+  }
+  return shared;
+}
 
 Sizes describe_shape(Algebra& algebra, const Dims& declared, const Dims& sizes, int input,
-                     const KnownSizes& known) {
+                     SharedSizes& shared) {
   Sizes shape;
   for (int axis = 0; axis < sizes.size(); ++axis) {
     const std::int64_t size = sizes[axis];
@@ -72,14 +87,16 @@ Sizes describe_shape(Algebra& algebra, const Dims& declared, const Dims& sizes, 
       refuse("input {}: axis {} is declared with size {}, but has {}", input, axis, declared[axis],
              size);
     }
+    std::optional<Size> unshared;
+    std::optional<Size>& twin = shared.contains(size) ? shared[size] : unshared;
     if (declared[axis] == kSymbolic && size >= 2) {
       const Size own = symbol(algebra, probe, size, 2);
-      const auto twin = known.find(size);
-      shape.push_back(twin != known.end() && ask(equal(own, twin->second)) ? twin->second : own);
+      shape.push_back(twin && ask(equal(own, *twin)) ? *twin : own);
     } else {
       ask(equal(symbol(algebra, probe, size), size));
       shape.emplace_back(size);
     }
+    if (!twin) twin = shape.back();
   }
   return shape;
 }
@@ -164,7 +181,7 @@ std::int64_t read_probe(const Fusion& fusion, std::span<const Argument> argument
 std::vector<Described> describe(Algebra& algebra, const Fusion& fusion,
                                 std::span<const Argument> arguments) {
   std::vector<Described> described(arguments.size());
-  KnownSizes known;
+  SharedSizes shared = shared_sizes(arguments);
   for (int i = 0; i < arguments.size(); ++i) {
     const Input& input = fusion.inputs()[i];
     const auto read = [&](Probe::Kind kind) {
@@ -176,8 +193,7 @@ std::vector<Described> describe(Algebra& algebra, const Fusion& fusion,
     }
     const auto& actual = std::get<TensorRef>(arguments[i]);
     Strided& tensor = described[i].tensor;
-    tensor.shape = describe_shape(algebra, fusion[input.value].shape, actual.sizes, i, known);
-    for (const Size size : tensor.shape) known.emplace(size.hint(), size);
+    tensor.shape = describe_shape(algebra, fusion[input.value].shape, actual.sizes, i, shared);
     check_count(tensor.shape, fmt::format("input {}", i));
     tensor.strides.resize(tensor.shape.size());
     described[i].address = read(Probe::Kind::Address);
