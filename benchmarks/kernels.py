@@ -202,6 +202,8 @@ def main() -> int:
         print(f"no workload matches; they are {', '.join(WORKLOADS)}", file=sys.stderr)
         return 2
 
+    # These caches would hand a dynamic graph the kernels that were tuned for an earlier shape.
+    os.environ.update(TORCHINDUCTOR_FX_GRAPH_CACHE="0", TORCHINDUCTOR_AUTOGRAD_CACHE="0")
     worker = Worker()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as caches:
         for variable in (
