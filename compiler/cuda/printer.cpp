@@ -138,8 +138,8 @@ class Printer {
     const std::string loaded = new_name('v');
     if (buffer.space == Space::Global) {
       line("const {} {} = {}({} + {}{}{});", vector.type(), loaded,
-           vector.global_load(buffer.read_only, predicated, helpers_), array, index,
-           predicated ? ", " : "", guard);
+           vector.global_load(buffer, predicated, helpers_), array, index, predicated ? ", " : "",
+           guard);
     } else if (predicated) {
       line("{} {} = {{}};", vector.type(), loaded);
       line("if ({}) {} = *({}*)({} + {});", guard, loaded, vector.type(), array, index);
@@ -168,6 +168,12 @@ class Printer {
     }
     line("{}*({}*)({} + {}) = {};", condition, vector.type(), array, operands[0],
          vector.pack(operands.subspan(1), helpers_));
+  }
+
+  void prefetch(const Instruction& instruction, std::string_view index) {
+    const bool predicated = instruction.predicate != kernel::kNoReg;
+    line("{}({} + {}{}{});", global_prefetch(predicated, helpers_), buffer_name(instruction.slot),
+         index, predicated ? ", " : "", predicated ? values_[instruction.predicate] : "");
   }
 
   void print(const Instruction& instruction) {
@@ -204,6 +210,8 @@ class Printer {
         return load(instruction, x[0]);
       case Code::Store:
         return store(instruction, x);
+      case Code::Prefetch:
+        return prefetch(instruction, x[0]);
       case Code::Shuffle:
         return define(result, fmt::format("__shfl_sync(0xffffffff, {}{}, {})",
                                           size_of(dtype(result)) < 4 ? "(int)" : "", x[0], x[1]));

@@ -106,17 +106,32 @@ std::string Vector::constraints(std::string_view modifier) const {
   return fmt::format("{}", fmt::join(all, ", "));
 }
 
-std::string Vector::global_load(bool read_only, bool predicated, Helpers& helpers) const {
-  const AccessText text =
-      access_text(fmt::format("ld.global{}{}", read_only ? ".nc" : "", ptx_type()),
-                  fmt::format("{}, [%{}]", ptx_words(), words_), predicated ? words_ + 1 : -1);
+std::string Vector::global_load(const kernel::Buffer& buffer, bool predicated,
+                                Helpers& helpers) const {
+  const auto text_with = [&](std::string_view hint, std::string_view policy) {
+    return access_text(
+        fmt::format("ld.global{}{}{}", buffer.read_only ? ".nc" : "", hint, ptx_type()),
+        fmt::format("{}, [%{}]{}", ptx_words(), words_, policy), predicated ? words_ + 1 : -1);
+  };
+  AccessText text = text_with("", "");
+  std::string literal = fmt::format(R"("{}")", text.instruction);
+  if (buffer.transient) {
+    constexpr std::string_view kEitherLoad = R"(
+#if __CUDA_ARCH__ >= 800
+                 "{{ .reg .b64 q; createpolicy.fractional.L2::evict_first.b64 q, 1.0; {} }}"
+#else
+                 {}
+#endif)";
+    literal = fmt::format(kEitherLoad, text_with(".L2::cache_hint", ", q").instruction, literal);
+    text.name += "_once";
+  }
   constexpr std::string_view kDefinition = R"([](const void* at{}) {{
     {} v = {{}};
-    asm volatile("{}"
+    asm volatile({}
                  : {} : "l"(at){});
     return v;
   }})";
-  helpers.try_emplace(text.name, fmt::format(kDefinition, text.parameter, type(), text.instruction,
+  helpers.try_emplace(text.name, fmt::format(kDefinition, text.parameter, type(), literal,
                                              constraints(predicated ? "+" : "="), text.operand));
   return text.name;
 }
@@ -132,6 +147,17 @@ std::string Vector::global_store(kernel::Access access, bool predicated, Helpers
   }})";
   helpers.try_emplace(text.name, fmt::format(kDefinition, type(), text.parameter, text.instruction,
                                              constraints(""), text.operand));
+  return text.name;
+}
+
+std::string global_prefetch(bool predicated, Helpers& helpers) {
+  const AccessText text = access_text("prefetch.global.L2", "[%0]", predicated ? 1 : -1);
+  constexpr std::string_view kDefinition = R"([](const void* at{}) {{
+    asm volatile("{}"
+                 :: "l"(at){});
+  }})";
+  helpers.try_emplace(text.name,
+                      fmt::format(kDefinition, text.parameter, text.instruction, text.operand));
   return text.name;
 }
 

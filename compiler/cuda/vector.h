@@ -18,7 +18,7 @@ class Vector {
 
   /// The names of helpers `(address[, predicate])` and `(address, vector[, predicate])` that are
   /// one instruction each. There is no branch in them for a later load to wait behind.
-  std::string global_load(bool read_only, bool predicated, Helpers& helpers) const;
+  std::string global_load(const kernel::Buffer& buffer, bool predicated, Helpers& helpers) const;
   std::string global_store(kernel::Access access, bool predicated, Helpers& helpers) const;
 
  private:
@@ -34,5 +34,8 @@ class Vector {
   int words_;
   int elements_per_word_;
 };
+
+/// The name of a helper `(address[, predicate])`, of the same kind.
+std::string global_prefetch(bool predicated, Helpers& helpers);
 
 }  // namespace fissure::cuda

@@ -120,6 +120,11 @@ void Builder::store(int slot, Reg element, std::span<const Reg> values, Reg pred
                           .operands = std::move(operands)});
 }
 
+void Builder::prefetch(int slot, Reg element, Reg predicate) {
+  kernel_.body.push_back(
+      {.code = Code::Prefetch, .slot = slot, .predicate = predicate, .operands = {element}});
+}
+
 Reg Builder::shuffle(Reg value, Reg lane) {
   return define({.code = Code::Shuffle, .operands = {value, lane}}, type(value));
 }

@@ -17,6 +17,7 @@ class Builder {
   int add_buffer(Buffer buffer);
   int add_parameter(Type type);
   void set_resident_blocks(int blocks) { kernel_.resident_blocks = blocks; }
+  void set_transient(int slot) { kernel_.buffers[slot].transient = true; }
 
   Reg constant(Type type, Bits bits);
   Reg integer(std::int64_t value) { return constant(Type::Index, static_cast<Bits>(value)); }
@@ -38,6 +39,7 @@ class Builder {
   Reg load(int slot, Reg element, int width = 1, Reg predicate = kNoReg);
   void store(int slot, Reg element, std::span<const Reg> values, Reg predicate = kNoReg,
              Access access = Access::Plain);
+  void prefetch(int slot, Reg element, Reg predicate);
   Reg shuffle(Reg value, Reg lane);
   void barrier();
 

@@ -54,7 +54,10 @@ enum class Code : std::uint8_t {
   // (element index): fills `width` consecutive registers from buffer `slot`, with zeros where the
   // predicate is false. The address is a multiple of the bytes moved, which are at most 16.
   Load,
-  Store,    // (element index, `width` values)
+  Store,  // (element index, `width` values)
+  // (element index): starts that element's line of global buffer `slot` on its way into the L2
+  // cache. It changes no result, and races with nothing, but the element must exist.
+  Prefetch,
   Shuffle,  // (value of any type, Index lane from 0 to 31): that lane's value. All 32 lanes run it.
   Barrier,  // All threads of the block run it.
   Loop,     // (start, stop, step > 0) of type Index; the result counts. Threads may differ in all
@@ -75,7 +78,7 @@ struct Instruction {
   int width = 1;  // A power of two.
   int slot = 0;
   Reg result = kNoReg;
-  Reg predicate = kNoReg;  // A bool that a Load or Store depends on, if any.
+  Reg predicate = kNoReg;  // A bool that a Load, Store or Prefetch depends on, if any.
   std::vector<Reg> operands;
   Bits bits = 0;
 };
@@ -86,6 +89,7 @@ struct Buffer {
   Space space = Space::Global;
   DType dtype = DType::F32;
   bool read_only = false;     // Nothing in this kernel writes the elements that it reads here.
+  bool transient = false;     // What is loaded from it should be the first to leave the L2 cache.
   std::int64_t elements = 0;  // Of a shared buffer, which is aligned to 16 bytes.
 };
 

@@ -150,6 +150,9 @@ class Verifier {
     require(std::ssize(instruction.operands) == (is_store ? 1 + width : 1),
             "the number of operands is wrong");
     require(operand(instruction, 0) == Type::Index, "an operand has the wrong type");
+    if (instruction.code == Code::Prefetch) {
+      return require(buffer.space == Space::Global, "a prefetch is not from global memory");
+    }
     for (int element = 0; element < width; ++element) {
       if (is_store) {
         require(operand(instruction, 1 + element) == type_of(buffer.dtype),
@@ -170,8 +173,10 @@ class Verifier {
 
   void check(const Instruction& instruction) {
     const Code code = instruction.code;
-    if (code == Code::Load || code == Code::Store) return check_access(instruction);
-    require(instruction.predicate == kNoReg, "only loads and stores take a predicate");
+    if (code == Code::Load || code == Code::Store || code == Code::Prefetch) {
+      return check_access(instruction);
+    }
+    require(instruction.predicate == kNoReg, "only accesses take a predicate");
     switch (code) {
       case Code::Constant:
         return check_constant(instruction);

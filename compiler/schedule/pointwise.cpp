@@ -1,3 +1,5 @@
+// A thread takes a few strips of neighbouring elements. Where a large operand is broadcast over the
+// outer axes, they lie one below the other, and share one load of it.
 #include <algorithm>
 #include <bit>
 
@@ -8,7 +10,7 @@
 namespace fissure {
 namespace {
 
-constexpr int kBlockThreads = 256;
+constexpr int kBlockThreads = 128;
 // What each thread must have in flight for the resident ones to cover the latency of memory.
 constexpr int kBytesInFlight = 32;
 constexpr int kMostUnrolledTerms = 1024;
@@ -24,59 +26,147 @@ int loaded_bytes(const Body& body, std::span<const int> accesses, std::span<cons
   return largest.second;
 }
 
-int choose_strips(Planning& planning, const Body& body, int width, int bytes) {
-  const unsigned wanted = std::min<unsigned>(kBytesInFlight / std::max(bytes * width, 4),
-                                             kMostUnrolledTerms / (body.terms.size() * width));
-  const int strips = static_cast<int>(std::bit_floor(std::max(wanted, 1U)));
-  // Filling the device comes first.
-  const bool plenty =
-      strips > 1 && ask(body.axes[0] >= planning.resident_threads() * width * strips, Topic::Cost);
-  return plenty ? strips : 1;
-}
+class PointwiseKernel {
+ public:
+  PointwiseKernel(Workshop& workshop, const Body& body)
+      : workshop_(workshop),
+        planning_(workshop.planning),
+        body_(body),
+        accesses_(full_accesses(body)),
+        motions_(motions_of(body, accesses_)),
+        order_(memory_order(motions_, body.axes.size())),
+        stores_(stores_of(body, Scope::Full)),
+        plain_(!planning_.switches.on(Pass::Pointwise)),
+        scatters_(body.kind == Segment::Kind::Scatter),
+        threads_(std::min(kBlockThreads, planning_.device.block_threads)),
+        emitter_(workshop, scatters_ ? "scatter" : "pointwise", threads_) {}
+
+  void emit() {
+    planning_.features.insert(scatters_ ? "scheduler:scatter" : "scheduler:pointwise");
+    if (plain_ || !emit_in_rows()) emit_flat();
+    emitter_.deliver();
+  }
+
+ private:
+  int choose_strips(int width) {
+    const int bytes = loaded_bytes(body_, accesses_, motions_);
+    const unsigned wanted = std::min<unsigned>(kBytesInFlight / std::max(bytes * width, 4),
+                                               kMostUnrolledTerms / (body_.terms.size() * width));
+    const int strips = static_cast<int>(std::bit_floor(std::max(wanted, 1U)));
+    // Filling the device comes first.
+    const bool plenty =
+        strips > 1 &&
+        ask(product_of(body_.axes) >= planning_.resident_threads() * width * strips, Topic::Cost);
+    return plenty ? strips : 1;
+  }
+
+  void explain(int strips, int width, std::string_view remark) {
+    planning_.explain([&] {
+      return fmt::format("  pointwise takes it: {} threads, each with {} x {} elements{}", threads_,
+                         strips, width, remark);
+    });
+  }
+
+  void emit_flat() {
+    const Body body = merge_axes(planning_.algebra, body_, {&order_, 1});
+    const int width = plain_ ? 1 : choose_width(workshop_, body, accesses_, 0, true);
+    const int strips = plain_ ? 1 : choose_strips(width);
+    const Size vectors = body.axes[0] / width;
+    const bool has_tail = !ask(divides(width, body.axes[0]), Topic::Alignment);
+    explain(strips, width, has_tail ? ", and a tail" : "");
+
+    emitter_.for_each_block(ceil_div(vectors, threads_ * strips), [&](Index block) {
+      std::vector<Strip> mine;
+      for (int strip = 0; strip < strips; ++strip) {
+        const Position position = emitter_.position(
+            (block * strips + Size(strip)) * threads_ + emitter_.thread(), vectors);
+        mine.push_back(strip_at(emitter_, {&position, 1}, 0, width));
+      }
+      evaluate(emitter_, body, stores_, mine);
+      if (!has_tail) return;
+
+      planning_.features.insert("pointwise:tail");
+      emitter_.begin_if(emitter_.compute(Op::Eq, {emitter_.reg(block), emitter_.integer(0)}));
+      const Position position =
+          emitter_.position(emitter_.thread() + vectors * width, body.axes[0]);
+      Strip tail = strip_at(emitter_, {&position, 1}, 0, 1);
+      evaluate(emitter_, body, stores_, {&tail, 1});
+      emitter_.end();
+    });
+  }
+
+  /// Of a load that is broadcast over the outer axes.
+  struct Sharing {
+    double bytes = 0;
+    std::array<Dims, 2> groups;  // Those axes, and the rest.
+  };
+
+  [[nodiscard]] Sharing largest_sharing() const {
+    Sharing largest;
+    for (const Motion& motion : motions_) {
+      const auto moving =
+          std::ranges::find_if(order_, [&](std::int64_t axis) { return motion.steps[axis] != 0; });
+      if (moving != order_.begin() && moving != order_.end() && motion.bytes > largest.bytes) {
+        largest = {motion.bytes, {Dims(order_.begin(), moving), Dims(moving, order_.end())}};
+      }
+    }
+    return largest;
+  }
+
+  /// False if the flat kernel does as well.
+  bool emit_in_rows() {
+    // Shared memory is the measure of a multiprocessor's own cache, which keeps a small operand.
+    const double cached_bytes = planning_.device.shared_bytes;
+    const auto [bytes, groups] = largest_sharing();
+    if (bytes <= cached_bytes) return false;
+    const Body body = merge_axes(planning_.algebra, body_, groups);
+    const Size rows = body.axes[0];
+    const int width = choose_width(workshop_, body, accesses_, 1);
+    const Size vectors = body.axes[1] / width;
+    const int strips = choose_strips(width);
+    if (width == 1 || strips == 1 || !ask(rows >= strips, Topic::Cost) ||
+        !ask(vectors >= threads_, Topic::Cost)) {
+      return false;
+    }
+    planning_.features.insert("pointwise:rows");
+    explain(strips, width, ", in rows that share what is broadcast");
+
+    // Blocks follow memory, unless the operand would leave even the L2 cache within one row.
+    const int down = bytes > cached_bytes * planning_.device.multiprocessors ? 1 : 0;
+    const int along = 1 - down;
+    Sizes blocks(2);
+    blocks[down] = ceil_div(rows, strips);
+    blocks[along] = ceil_div(vectors, threads_);
+    emitter_.for_each_block(product_of(blocks), [&](Index block) {
+      const Indices at = unflatten(block, blocks);
+      const Position column = emitter_.position(at[along] * threads_ + emitter_.thread(), vectors);
+      std::vector<Strip> mine;
+      for (int strip = 0; strip < strips; ++strip) {
+        const Position row = emitter_.position(at[down] * strips + Size(strip), rows);
+        mine.push_back(strip_at(emitter_, std::array{row, column}, 1, width));
+      }
+      evaluate(emitter_, body, stores_, mine);
+    });
+    return true;
+  }
+
+  Workshop& workshop_;
+  Planning& planning_;
+  const Body& body_;
+  const std::vector<int> accesses_;
+  const std::vector<Motion> motions_;
+  const Dims order_;
+  const std::vector<int> stores_;
+  const bool plain_;
+  const bool scatters_;
+  const int threads_;
+  Emitter emitter_;
+};
 
 }  // namespace
 
-void schedule_pointwise(Workshop& workshop, const Body& unmerged) {
-  Planning& planning = workshop.planning;
-  const std::vector<int> accesses = full_accesses(unmerged);
-  const std::vector<Motion> motions = motions_of(unmerged, accesses);
-  const Dims order = memory_order(motions, unmerged.axes.size());
-  const Body body = merge_axes(planning.algebra, unmerged, {&order, 1});
-  const std::vector<int> stores = stores_of(body, Scope::Full);
-  const bool scatters = body.kind == Segment::Kind::Scatter;
-  planning.features.insert(scatters ? "scheduler:scatter" : "scheduler:pointwise");
-
-  const bool plain = !planning.switches.on(Pass::Pointwise);
-  const int width = plain ? 1 : choose_width(workshop, body, accesses, 0, true);
-  const int strips =
-      plain ? 1 : choose_strips(planning, body, width, loaded_bytes(body, accesses, motions));
-  const int threads = std::min(kBlockThreads, planning.device.block_threads);
-  const Size vectors = body.axes[0] / width;
-  const bool has_tail = !ask(divides(width, body.axes[0]), Topic::Alignment);
-  planning.explain([&] {
-    return fmt::format("  pointwise takes it: {} threads, each with {} x {} elements{}", threads,
-                       strips, width, has_tail ? ", and a tail" : "");
-  });
-
-  Emitter emitter(workshop, scatters ? "scatter" : "pointwise", threads);
-  emitter.for_each_block(ceil_div(vectors, threads * strips), [&](Index block) {
-    std::vector<Strip> mine;
-    for (int strip = 0; strip < strips; ++strip) {
-      const Position position =
-          emitter.position((block * strips + Size(strip)) * threads + emitter.thread(), vectors);
-      mine.push_back(strip_at(emitter, {&position, 1}, 0, width));
-    }
-    evaluate(emitter, body, stores, mine);
-    if (!has_tail) return;
-
-    planning.features.insert("pointwise:tail");
-    emitter.begin_if(emitter.compute(Op::Eq, {emitter.reg(block), emitter.integer(0)}));
-    const Position position = emitter.position(emitter.thread() + vectors * width, body.axes[0]);
-    Strip tail = strip_at(emitter, {&position, 1}, 0, 1);
-    evaluate(emitter, body, stores, {&tail, 1});
-    emitter.end();
-  });
-  emitter.deliver();
+void schedule_pointwise(Workshop& workshop, const Body& body) {
+  PointwiseKernel(workshop, body).emit();
 }
 
 }  // namespace fissure

@@ -12,9 +12,8 @@
 namespace fissure {
 namespace {
 
-// The threads on a multiprocessor of a kernel that carries columns, which leaves each 80 registers.
-constexpr int kColumnThreads = 768;
 constexpr int kMostResidentBlocks = 16;
+constexpr int kCacheLineBytes = 128;
 
 void schedule_rows(Workshop& workshop, const RowBody& rows);
 
@@ -30,6 +29,10 @@ class ReductionKernel {
 
   void emit() {
     const bool has_columns = std::ranges::count(body_.folds, Scope::Column, &Fold::scope) > 0;
+    if (shape_.transient) {
+      for (const int id : row_loads())
+        emitter_.set_transient(emitter_.global(body_.terms[id].buffer));
+    }
     if (has_columns) {
       emit_with_columns();
     } else if (shape_.splits) {
@@ -50,17 +53,15 @@ class ReductionKernel {
   }
 
  private:
+  [[nodiscard]] std::int64_t resident_blocks() const {
+    return std::int64_t{shape_.resident_blocks} * workshop_.planning.device.multiprocessors;
+  }
+
   /// A few blocks stay resident and take rows in turn, carrying the columns in registers.
   void emit_with_columns() {
-    const Planning& planning = workshop_.planning;
-    const int together = std::max(
-        std::min(planning.device.threads_per_multiprocessor, kColumnThreads) / shape_.threads(), 1);
-    emitter_.set_resident_blocks(std::min(together, kMostResidentBlocks));
-    // Wide blocks may need few enough registers for two to fit.
-    const std::int64_t resident =
-        std::int64_t{std::max(together, 2)} * planning.device.multiprocessors;
-    const Size blocks =
-        min_of(shape_.row_blocks(), std::min(resident, planning.device.grid_blocks));
+    emitter_.set_resident_blocks(std::min(shape_.resident_blocks, kMostResidentBlocks));
+    const Size blocks = min_of(shape_.row_blocks(),
+                               std::min(resident_blocks(), workshop_.planning.device.grid_blocks));
     begin_second_kernel(Scope::Column, blocks * shape_.block_rows);
     const Index block = emitter_.launch(blocks);
     for (const Fold& fold : body_.folds) {
@@ -91,6 +92,7 @@ class ReductionKernel {
       if (shape_.row_start) held.push_back(threads_.edge(row));
       // What the later passes load is in flight during the first.
       evaluate(emitter_, body_, row_loads(), held);
+      if (shape_.prefetches) prefetch(threads_.row(row_block + Size(resident_blocks())));
     }
 
     std::unordered_map<int, Lanes> results;
@@ -110,6 +112,23 @@ class ReductionKernel {
     }
     if (!shape_.splits) store_rows(row, std::move(results));
     threads_.end_round();
+  }
+
+  /// Memory would stand idle while a block reduces, so it starts the loads of its successor.
+  void prefetch(const Position& row) {
+    workshop_.planning.features.insert("reduction:prefetch");
+    for (const int id : row_loads()) {
+      const Term& term = body_.terms[id];
+      if (motion_of(term.index, term.dtype, body_.axes).steps[kElementAxis] != 1) continue;
+      const int line = kCacheLineBytes / size_of(term.dtype);
+      for (int i = 0; i * line < shape_.strips * shape_.width; ++i) {
+        const Position element = emitter_.position(
+            (threads_.in_row + Size(i * shape_.row_threads)) * line, body_.axes[kElementAxis]);
+        const Index address = Substitution({row.index, element.index})(term.index);
+        emitter_.prefetch(emitter_.global(term.buffer), emitter_.reg(address),
+                          emitter_.predicate_of(address));
+      }
+    }
   }
 
   /// The loads that no other row shares.
@@ -135,7 +154,11 @@ class ReductionKernel {
       for (const auto& [term, lanes] : results)
         strip.values[term] = shape_.inner ? Lanes(strip.width, lanes[0]) : lanes;
     }
-    evaluate(emitter_, body_, roots, strips);
+    // What rows share comes from a cache, and would only take up registers if it were loaded ahead.
+    const std::size_t together = shape_.held ? 1 : strips.size();
+    for (std::size_t i = 0; i < strips.size(); i += together) {
+      evaluate(emitter_, body_, roots, strips.subspan(i, together));
+    }
 
     std::vector<Partial> partials;
     for (const Fold& fold : body_.folds) {
@@ -184,8 +207,12 @@ class ReductionKernel {
       }
     };
     if (shape_.row_start) add({threads_.edge(row, emitter_.within(split, 1))});
-    emitter_.for_each(split, shape_.rounds(), shape_.splits.value_or(1),
-                      [&](Index round) { add(threads_.strips(row, round)); });
+    const Size rounds = shape_.rounds();
+    emitter_.for_each(split, rounds, shape_.splits.value_or(1), [&](Index round) {
+      // A pass starts where the one before it ended, which is what the caches still hold.
+      if (pass % 2 == 1) round = emitter_.bind(emitter_.reg(Index(rounds - 1) - round), rounds);
+      add(threads_.strips(row, round));
+    });
     return totals;
   }
 
@@ -267,6 +294,7 @@ void schedule_rows(Workshop& workshop, const RowBody& rows) {
                              : shape.inner ? "scheduler:reduction-inner"
                                            : "scheduler:reduction-outer");
     if (shape.splits) planning.features.insert("reduction:split");
+    if (shape.transient) planning.features.insert("reduction:transient");
     if (passes_of(body) > 1)
       planning.features.insert(shape.held ? "reduction:persistent" : "reduction:streamed");
   }

@@ -14,14 +14,24 @@ using kernel::kWarpSize;
 
 constexpr int kBlockThreads = 256;
 constexpr int kSmallestBlock = 128;
+// For rows that cost little but their loads: the fewer are read at once, the better memory does.
+constexpr int kWideBlock = 512;
+// The threads that a multiprocessor has registers for while they hold rows, or columns as well.
+constexpr int kHoldingThreads = 1024;
+constexpr int kColumnThreads = 768;
 // What each thread must have in flight for the resident ones to cover the latency of memory.
 constexpr int kBytesInFlight = 64;
 constexpr int kSectorBytes = 32;
+// Per thread: more than this, prefetched, would push itself out of the cache.
+constexpr int kMostPrefetchedBytes = 128;
 // Terms times elements per thread: past it, unrolling costs more compile time than it saves.
 constexpr int kMostUnrolledTerms = 4096;
 // Short rows share a kernel with all of up to twice their length, and long ones are fitted closely.
 constexpr int kShortRow = 512;
 constexpr int kLongRow = 4096;
+// Of a long row with several passes, per thread: fewer make blocks too wide to overlap their waits.
+constexpr int kLeastLongElements = 16;
+constexpr int kMostLightTerms = 8;
 
 int floor_power(std::int64_t value) {
   return static_cast<int>(
@@ -59,7 +69,7 @@ class Chooser {
     if (shape_.inner && !scans_ && !combines_ && columns_ == 0) peel();
     shape_.row_strips = body_.axes[kRowAxis] / (shape_.inner ? 1 : shape_.width);
     shape_.element_strips = body_.axes[kElementAxis] / (shape_.inner ? shape_.width : 1);
-    const int elements = std::min({kBytesInFlight / std::max(loaded_bytes_, 2), most_elements(),
+    const int elements = std::min({wanted_elements(), most_elements(),
                                    kMostUnrolledTerms / 4 / static_cast<int>(body_.terms.size())});
     shape_.strips = std::min(floor_power(elements / shape_.width), scans_ ? 4 : 16);
 
@@ -69,6 +79,7 @@ class Chooser {
       lay_across_rows();
     }
     hold();
+    if (shape_.held) reside();
     split();
     return shape_;
   }
@@ -77,6 +88,24 @@ class Chooser {
   /// That a thread can hold.
   [[nodiscard]] int most_elements() const {
     return std::max(device_.row_registers / 2 / (std::max(loaded_bytes_ / 4, 1) + columns_), 1);
+  }
+
+  /// That a thread should handle at a time.
+  [[nodiscard]] int wanted_elements() const {
+    const int elements = kBytesInFlight / std::max(loaded_bytes_, 2);
+    const bool too_few = elements < kLeastLongElements && shape_.inner && passes_ > 1 &&
+                         columns_ == 0 && ask(body_.axes[kElementAxis] > kLongRow, Topic::Cost);
+    return too_few ? kLeastLongElements : elements;
+  }
+
+  /// Whether the kernel does little but read enough long rows to fill the device.
+  [[nodiscard]] bool only_reads() const {
+    const auto is_simple = [](const Fold& fold) { return fields_of(fold).size() == 1; };
+    return passes_ == 1 && columns_ == 0 && !scans_ && !combines_ &&
+           body_.terms.size() <= kMostLightTerms && std::ranges::all_of(body_.folds, is_simple) &&
+           stores_of(body_, Scope::Full).empty() &&
+           ask(shape_.element_strips >= block(kWideBlock) * shape_.strips / 2, Topic::Cost) &&
+           ask(shape_.row_strips >= 2 * device_.multiprocessors, Topic::Cost);
   }
 
   [[nodiscard]] int block(int threads) const { return std::min(threads, device_.block_threads); }
@@ -132,6 +161,14 @@ class Chooser {
   void lay_along_rows() {
     int most =
         block(passes_ > 1 || columns_ > 0 || combines_ ? device_.block_threads : kSmallestBlock);
+    if (cooperates() && only_reads()) {
+      most = block(kWideBlock);
+      // Transient lines crowd each other out unless fewer are in flight, and that pays only if no
+      // thread is idle.
+      shape_.transient = shape_.strips > 1 &&
+                         ask(divides(most * shape_.strips / 2, shape_.element_strips), Topic::Cost);
+      if (shape_.transient) shape_.strips /= 2;
+    }
     if (!fits_shared(std::max(most, block(kSmallestBlock)) / kWarpSize)) most = kWarpSize;
     if (cooperates()) {
       // Enough threads to fill a sector; and the shortest rows all get one kernel.
@@ -161,7 +198,7 @@ class Chooser {
     const bool narrow =
         combines_ && ask(shape_.row_strips < kWarpSize * device_.multiprocessors, Topic::Cost);
     const int across = bucket(shape_.row_strips, 1, std::min(narrow ? 8 : kWarpSize, threads / 8));
-    shape_.strips = std::min(shape_.strips, 8);
+    shape_.strips = std::min(shape_.strips, shape_.width == 1 ? 16 : 8);
     if (cooperates() && fits_shared(std::int64_t{threads} * shape_.width)) {
       shape_.row_threads =
           bucket(shape_.element_strips, shape_.strips, threads / across * shape_.strips) /
@@ -177,7 +214,10 @@ class Chooser {
     const int terms = static_cast<int>(body_.terms.size());
     int most = shape_.strips;
     if (passes_ > 1) {
-      most = std::max(most, std::min(most_elements(), kMostUnrolledTerms / terms) / shape_.width);
+      // The widest block has no registers to spare for more than one operand and one result.
+      const bool crowded = shape_.row_threads == device_.block_threads && accesses_.size() > 2;
+      const int elements = most_elements() / (crowded ? 2 : 1);
+      most = std::max(most, std::min(elements, kMostUnrolledTerms / terms) / shape_.width);
     }
     const bool wanted =
         planning_.switches.on(Pass::Persistent) && !planning_.switches.forced(Pass::Split);
@@ -189,6 +229,15 @@ class Chooser {
       ask(needed >= shape_.strips, Topic::Cost);
     }
     ask(needed <= shape_.strips, Topic::Cost);
+  }
+
+  void reside() {
+    const int threads =
+        columns_ > 0 && shape_.threads() < kWideBlock ? kColumnThreads : kHoldingThreads;
+    shape_.resident_blocks =
+        std::max(std::min(device_.threads_per_multiprocessor, threads) / shape_.threads(), 1);
+    shape_.prefetches = shape_.inner && passes_ > 1 && shape_.row_threads >= kWarpSize &&
+                        shape_.strips * shape_.width * loaded_bytes_ < kMostPrefetchedBytes;
   }
 
   void split() {

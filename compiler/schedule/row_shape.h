@@ -38,12 +38,15 @@ int passes_of(const Body& body);
 
 struct RowShape {
   bool inner = true;
-  int width = 1;        // Of a strip: along the row if `inner`, else across rows.
-  int row_threads = 1;  // That share a row.
-  int block_rows = 1;   // Rows per block; strips of rows if not `inner`.
-  int strips = 1;       // That a thread handles at a time.
-  bool held = false;    // Those are all of its share of the row.
-  Size row_strips;      // The extents of the two axes, one of them counted in strips.
+  int width = 1;            // Of a strip: along the row if `inner`, else across rows.
+  int row_threads = 1;      // That share a row.
+  int block_rows = 1;       // Rows per block; strips of rows if not `inner`.
+  int strips = 1;           // That a thread handles at a time.
+  bool held = false;        // Those are all of its share of the row.
+  int resident_blocks = 1;  // That a multiprocessor has registers for, if rows are held.
+  bool prefetches = false;  // The rows of the block that will take this one's place.
+  bool transient = false;   // The rows pass through the L2 cache without displacing what it holds.
+  Size row_strips;          // The extents of the two axes, one of them counted in strips.
   Size element_strips;
   /// If set, rows start off a vector's boundary. This is the first element's place in memory, by
   /// the row's variable. Strips start at the first boundary, and the row's two edges are peeled.

@@ -116,6 +116,13 @@ Tiling tiling_of(Planning& planning, const Body& body) {
   return tiling;
 }
 
+/// Wide elements take twice the threads, which keeps the bytes of each the same.
+int most_threads(const Body& body, const Tiling& tiling) {
+  const bool wide = std::ranges::all_of(tiling.staged,
+                                        [&](int id) { return size_of(body.terms[id].dtype) >= 4; });
+  return wide ? 2 * kBlockThreads : kBlockThreads;
+}
+
 class TransposeKernel {
  public:
   TransposeKernel(Workshop& workshop, const Body& body, const Tiling& tiling)
@@ -124,7 +131,8 @@ class TransposeKernel {
         elements_(tiling.edges[kCrossAxis] * tiling.edges[kMainAxis]),
         emitter_(workshop, "transpose",
                  std::clamp(elements_ / 8, kernel::kWarpSize,
-                            std::min(kBlockThreads, workshop.planning.device.block_threads))) {
+                            std::min(most_threads(body, tiling),
+                                     workshop.planning.device.block_threads))) {
     for (const int axis : {kCrossAxis, kMainAxis}) {
       const int width =
           choose_width(workshop, body, axis == kMainAxis ? tiling.direct : tiling.staged, axis);

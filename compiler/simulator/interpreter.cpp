@@ -171,6 +171,13 @@ class Interpreter {
     memory_.store(instruction, threads, operands[0], &operands[1]);
   }
 
+  void prefetch(const Instruction& instruction) {
+    const Threads threads = select(instruction.predicate);
+    if (threads.empty()) return;
+    memory_.check_addresses(instruction, threads,
+                            lanes(instruction.operands[0]).first(threads.back() + 1));
+  }
+
   void shuffle(const Instruction& instruction) {
     const Lanes value = lanes(instruction.operands[0]);
     const Bits* source = lanes(instruction.operands[1]).first(reach());
@@ -277,6 +284,8 @@ class Interpreter {
         return load(instruction);
       case Code::Store:
         return store(instruction);
+      case Code::Prefetch:
+        return prefetch(instruction);
       case Code::Shuffle:
         return shuffle(instruction);
       case Code::Barrier:

@@ -110,9 +110,11 @@ void Memory::breach(std::string_view check, const Instruction& instruction, int 
   const Bound& bound = buffers_[instruction.slot];
   throw Breach{check, thread,
                fmt::format("a {} of {} at element {} of buffer {}, which has {} of {}",
-                           instruction.code == Code::Load ? "load" : "store", instruction.width,
-                           static_cast<std::int64_t>(index), instruction.slot, bound.elements,
-                           name_of(bound.buffer.dtype))};
+                           instruction.code == Code::Prefetch ? "prefetch"
+                           : instruction.code == Code::Store  ? "store"
+                                                              : "load",
+                           instruction.width, static_cast<std::int64_t>(index), instruction.slot,
+                           bound.elements, name_of(bound.buffer.dtype))};
 }
 
 void Memory::check_addresses(const Instruction& instruction, Threads threads,

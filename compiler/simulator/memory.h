@@ -40,6 +40,9 @@ class Memory {
             Bits* const* values);
   void store(const kernel::Instruction& instruction, Threads threads, const Bits* indices,
              const Bits* const* values);
+  /// Part of a load or store, and the whole of a prefetch.
+  void check_addresses(const kernel::Instruction& instruction, Threads threads,
+                       const Bits* indices) const;
 
  private:
   struct Bound {
@@ -62,8 +65,6 @@ class Memory {
 
   void add_shadow(std::span<Bound* const> overlapping, std::uintptr_t end);
   void check(const kernel::Instruction& instruction, Threads threads, const Bits* indices);
-  void check_addresses(const kernel::Instruction& instruction, Threads threads,
-                       const Bits* indices) const;
   void check_order(const kernel::Instruction& instruction, Threads threads, const Bits* indices);
   void check_written(const kernel::Instruction& instruction, Threads threads, const Bits* indices);
   [[noreturn]] void breach(std::string_view check, const kernel::Instruction& instruction,

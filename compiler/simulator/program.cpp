@@ -16,6 +16,7 @@ int result_count(const Instruction& instruction) {
       return instruction.width;
     case Code::Assign:
     case Code::Store:
+    case Code::Prefetch:
     case Code::Barrier:
     case Code::If:
     case Code::End:

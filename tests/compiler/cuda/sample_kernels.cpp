@@ -32,6 +32,7 @@ bool is_approximate(Op op, DType dtype) {
 // Moves the input through global and shared memory at every width, with and without predicates.
 Sample access_sample(DType dtype) {
   Assembler a = start(dtype, dtype);
+  a.kernel.buffers[0].transient = is_floating(dtype);
   const int scratch = a.shared(dtype, kEdges);
   int written = 0;
   for (int width = 1; width * size_of(dtype) <= kVectorBytes; width *= 2) {
@@ -47,6 +48,7 @@ Sample access_sample(DType dtype) {
       };
       const int threads = kEdges / width;
       a.statement(Code::If, {a.below(a.thread(), threads)});
+      a.prefetch(0, at, only(threads - 3));
       a.store(scratch, at, elements(a.load(0, at, width, only(threads - 3))), only(threads - 1));
       const Reg to = a.op(Op::Add, {at, a.index(written)});
       a.store(1, to, elements(a.load(scratch, at, width, only(threads - 2))), only(threads - 1));

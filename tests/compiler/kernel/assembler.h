@@ -77,6 +77,10 @@ struct Assembler {
                            .predicate = predicate,
                            .operands = std::move(values)});
   }
+  void prefetch(int slot, Reg at, Reg predicate = kNoReg) {
+    kernel.body.push_back(
+        {.code = Code::Prefetch, .slot = slot, .predicate = predicate, .operands = {at}});
+  }
 
   Kernel kernel;
 };

@@ -27,6 +27,7 @@ TEST(KernelVerifier, NamesEachKindOfMistake) {
       {"power of two", [](A& a) { a.load(a.global(DType::F32), a.thread(), 3); }},
       {"not a bool", [](A& a) { a.load(a.global(DType::F32), a.thread(), 1, a.thread()); }},
       {"atomic", [](A& a) { a.load(a.global(DType::F32), a.thread(), 1, kNoReg, Access::Atomic); }},
+      {"not from global", [](A& a) { a.prefetch(a.shared(DType::F32, 32), a.thread()); }},
       {"read-only",
        [](A& a) { a.store(a.global(DType::I32, true), a.thread(), {a.constant(Type::I32, 0)}); }},
       {"result has the wrong type", [](A& a) { a.define(Type::F32, {.code = Code::ThreadIndex}); }},

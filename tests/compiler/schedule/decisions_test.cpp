@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <bit>
+#include <ranges>
 
 #include "compiler/runtime/inspect.h"
 
@@ -19,6 +20,7 @@ struct Decisions {
   std::size_t kernels = 0;
   std::set<std::string> features;
   std::string text;
+  std::string cuda;
 };
 
 /// For row-major arguments that lie far apart.
@@ -31,8 +33,10 @@ Decisions decide(const Fusion& fusion, const std::vector<Dims>& shapes) {
     arguments.emplace_back(TensorRef{std::bit_cast<void*>(address), DType::F32, sizes, strides});
   }
   Executable executable(fusion);
-  const std::size_t kernels = sources_for(executable, arguments, {}).size();
-  return {kernels, features_reached(executable), executable.explain(arguments).text};
+  const auto sources = sources_for(executable, arguments, {});
+  std::string cuda;
+  for (const auto& source : sources) cuda += source.text;
+  return {sources.size(), features_reached(executable), executable.explain(arguments).text, cuda};
 }
 
 Value matrix(Fusion& f) { return f.input(DType::F32, {kSymbolic, kSymbolic}); }
@@ -53,6 +57,39 @@ TEST(Decisions, AShortSoftmaxRowStaysInRegisters) {
   const Decisions made = decide(softmax(), {{4096, 1024}});
   EXPECT_EQ(made.kernels, 1);
   EXPECT_THAT(made.features, IsSupersetOf({"reduction:persistent", "vector:4"}));
+}
+
+TEST(Decisions, ABlockThatHoldsItsRowsPrefetchesThoseOfItsSuccessor) {
+  EXPECT_THAT(decide(softmax(), {{4096, 4096}}).features, Contains("reduction:prefetch"));
+}
+
+TEST(Decisions, LongRowsThatAreOnlySummedLeaveTheCacheAlone) {
+  Fusion f;
+  f.output(f.apply(Op::Sum, {matrix(f)}, {1}));
+  EXPECT_THAT(decide(f, {{4096, 8192}}).features, Contains("reduction:transient"));
+  EXPECT_THAT(decide(f, {{4096, 1024}}).features, Not(Contains("reduction:transient")));
+}
+
+TEST(Decisions, ASquareInputIsLoadedNoMoreOftenThanAnother) {
+  Fusion f;
+  const Value x = matrix(f);
+  const Value sum = ops::add(f, x, matrix(f));
+  const Value centred = ops::sub(f, sum, spread(f, Op::Sum, sum, 1));
+  f.output(ops::mul(f, centred, f.input(DType::F32, {1, kSymbolic})));
+  const auto loads = [&](std::int64_t rows) {
+    const std::string text = decide(f, {{rows, 2048}, {rows, 2048}, {1, 2048}}).cuda;
+    return std::ranges::distance(text | std::views::split(std::string_view("= ld_")));
+  };
+  EXPECT_GT(loads(4096), 3);
+  EXPECT_EQ(loads(2048), loads(4096));
+}
+
+TEST(Decisions, RowsShareTheLoadOfALargeBroadcastOperand) {
+  Fusion f;
+  const Value x = matrix(f);
+  f.output(ops::add(f, x, f.input(DType::F32, {1, kSymbolic})));
+  EXPECT_THAT(decide(f, {{64, 1 << 20}, {1, 1 << 20}}).features, Contains("pointwise:rows"));
+  EXPECT_THAT(decide(f, {{1 << 20, 64}, {1, 64}}).features, Not(Contains("pointwise:rows")));
 }
 
 TEST(Decisions, AnOddRowKeepsItsVectors) {

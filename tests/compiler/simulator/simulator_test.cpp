@@ -91,6 +91,16 @@ TEST_F(Simulator, RemembersAcrossLaunchesWhatWasNeverWritten) {
   EXPECT_EQ(run(machine, 2), "");
 }
 
+TEST_F(Simulator, ChecksOnlyTheAddressOfAPrefetch) {
+  a.prefetch(slot, a.position());
+  a.prefetch(slot, a.op(Op::Add, {a.thread(), a.index(100)}), a.below(a.thread(), 28));
+  a.store(slot, a.op(Op::BitwiseXor, {a.position(), a.index(1)}), {one()});
+  EXPECT_EQ(run(2), "");
+  reset();
+  a.prefetch(slot, a.position());
+  EXPECT_THAT(run(3), HasSubstr("a prefetch of 1 at element 128"));
+}
+
 TEST_F(Simulator, GivesEachBlockUnwrittenSharedMemory) {
   const int scratch = a.shared(DType::I32, 64);
   a.store(scratch, a.thread(), {one()}, a.below(a.block(), 1));
