@@ -94,6 +94,29 @@ std::string opaque(std::string_view value, DType dtype, Helpers& helpers) {
               helpers);
 }
 
+// A select of untyped bits. Where ptxas 13.0 sees one between two floating constants, it takes -0
+// for 0: `x < y ? 1.0f : -0.0f` gives 0, and so does the negation of a converted select of
+// integers.
+std::string select_bits(std::string_view condition, std::string_view a, std::string_view b,
+                        DType dtype, Helpers& helpers) {
+  constexpr std::string_view kDefinition = R"([](bool on, {0} a, {0} b) {{
+    asm("{{ .reg .pred p; setp.ne.u32 p, %3, 0; selp.b{1} %0, %1, %2, p; }}"
+        : "={2}"(a) : "{2}"(a), "{2}"(b), "r"((int)on));
+    return a;
+  }})";
+  const int bits = 8 * size_of(dtype);
+  const char constraint = is_half(dtype) ? 'h' : dtype == DType::F32 ? 'f' : 'd';
+  return call(fmt::format("select{}", bits),
+              fmt::format(kDefinition, type_name(dtype), bits, constraint),
+              fmt::format("{}, {}, {}", condition, a, b), helpers);
+}
+
+// NVRTC would make a select of floating constants out of one of integers.
+std::string to_real(std::string_view value, DType from, DType to, Helpers& helpers) {
+  if (from == DType::Bool) return select_bits(value, "1", "0", to, helpers);
+  return fmt::format("({}){}", type_name(to), opaque(value, from, helpers));
+}
+
 bool chooses_an_operand(Op op) {
   return op == Op::Maximum || op == Op::Minimum || op == Op::Relu || op == Op::Where;
 }
@@ -141,10 +164,14 @@ std::string cast(std::string_view value, DType from, DType to, Helpers& helpers)
   }
   if (to == DType::Bool) return fmt::format("({} != 0)", value);
   if (is_floating(from) && is_integer(to)) return saturate(value, from, to);
+  if (is_floating(to) && !is_floating(from)) return to_real(value, from, to, helpers);
   return fmt::format("({}){}", type_name(to), value);
 }
 
 std::string pointwise(Op op, DType dtype, std::span<const std::string> operands, Helpers& helpers) {
+  if (op == Op::Where && is_floating(dtype)) {
+    return select_bits(operands[0], operands[1], operands[2], dtype, helpers);
+  }
   const auto spelling = fmt::runtime(cuda_spelling(op, dtype));
   if (is_integer(dtype) && chooses_an_operand(op)) {
     const std::string first = op == Op::Where ? operands[0] : opaque(operands[0], dtype, helpers);

@@ -17,6 +17,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "compiler/check.h"
 #include "compiler/cuda/device.h"
@@ -164,6 +165,12 @@ at::Tensor new_tensor(Result& result, at::Device device, Context& context) {
   return tensor;
 }
 
+/// On a GPU libtorch sorts by bits, which puts a NaN with its sign set below all numbers.
+at::Tensor with_one_nan(const at::Tensor& keys) {
+  if (!keys.is_floating_point()) return keys;
+  return keys.masked_fill(keys.isnan(), std::numeric_limits<float>::quiet_NaN());
+}
+
 }  // namespace
 
 DType from_torch(at::ScalarType type) {
@@ -221,12 +228,13 @@ void TorchContext::run_library(const LibraryCall& call) {
   } else if (call.op == Op::Embedding) {
     embedding(result, operands[0], operands[1]);
   } else if (call.op == Op::Argsort) {
-    at::argsort_out(result, operands[0], /*stable=*/true, attributes[0], attributes[1] != 0);
+    at::argsort_out(result, with_one_nan(operands[0]), /*stable=*/true, attributes[0],
+                    attributes[1] != 0);
   } else {
     ensure(call.op == Op::Topk, "torch: not a library op");
     at::Tensor values = at::empty(result.sizes(), operands[0].options());
-    at::topk_out(values, result, operands[0], result.size(attributes[0]), attributes[0],
-                 attributes[1] != 0);
+    at::topk_out(values, result, with_one_nan(operands[0]), result.size(attributes[0]),
+                 attributes[0], attributes[1] != 0);
   }
 }
 

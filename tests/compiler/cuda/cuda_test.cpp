@@ -127,6 +127,13 @@ TEST(Nvrtc, CompilesForTheOldestArchitectureAndNoOlder) {
   EXPECT_THROW(compile(sources, 70), UserError);
 }
 
+// Equal for two kernels that compile to the same instructions.
+std::string nameless_code(const kernel::Kernel& kernel, int architecture) {
+  Source source = print(kernel);
+  source.text.replace(source.text.find(source.name), source.name.size(), "same");
+  return compile({&source, 1}, architecture);
+}
+
 // Left to itself, ptxas gives choose(choose(a, -b), c) the very code of choose(choose(a, b), c).
 TEST(Nvrtc, KeepsAMinusSignInsideNestedChoices) {
   const auto code_of = [](Op choice, Type type, bool negated, int architecture) {
@@ -143,9 +150,7 @@ TEST(Nvrtc, KeepsAMinusSignInsideNestedChoices) {
     const Reg second = a.cast(negated ? a.op(Op::Neg, {load(32)}) : load(32), type);
     const Reg third = a.cast(load(64), type);
     a.store(slot, a.thread(), {a.cast(choose(choose(first, second), third), Type::I32)});
-    Source source = print(a.kernel);
-    source.text.replace(source.text.find(source.name), source.name.size(), "same");
-    return compile({&source, 1}, architecture);
+    return nameless_code(a.kernel, architecture);
   };
   for (const Op choice : {Op::Maximum, Op::Minimum, Op::Where}) {
     for (const Type type : {Type::I32, Type::I64}) {
@@ -155,6 +160,27 @@ TEST(Nvrtc, KeepsAMinusSignInsideNestedChoices) {
             << info(choice).name << " of " << name_of(dtype_of(type, 32)) << ", sm_"
             << architecture;
       }
+    }
+  }
+}
+
+// Left to itself, ptxas gives `x < y ? 1 : -0` the very code of `x < y ? 1 : 0`.
+TEST(Nvrtc, KeepsTheSignOfAChosenZero) {
+  const auto code_of = [](DType dtype, double zero, int architecture) {
+    Assembler a;
+    const int slot = a.global(DType::F32);
+    const auto constant = [&](double value) {
+      return a.constant(type_of(dtype), to_bits(value, dtype));
+    };
+    const Reg less = a.op(Op::Lt, {a.load(slot, a.thread()), a.load(slot, a.index(32))});
+    const Reg chosen = a.op(Op::Where, {less, constant(1), constant(zero)});
+    a.store(slot, a.thread(), {a.cast(chosen, Type::F32)});
+    return nameless_code(a.kernel, architecture);
+  };
+  for (const DType dtype : {DType::F32, DType::BF16}) {
+    for (const int architecture : {75, 90, 100}) {
+      EXPECT_TRUE(code_of(dtype, 0.0, architecture) != code_of(dtype, -0.0, architecture))
+          << name_of(dtype) << ", sm_" << architecture;
     }
   }
 }
