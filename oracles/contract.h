@@ -15,6 +15,9 @@ struct Contract {
   int extra_ulps = 0;
   /// A math function may also be off by this much, however small its result.
   double absolute_error = 0;
+  /// fmod and remainder are exact. If not, they may be a - q * b, with q the whole number that
+  /// comes of rounding a / b, and each step as inexact as it is alone.
+  bool exact_remainders = true;
   /// Integer division by zero, wide shifts, negative exponents and casts out of range give what
   /// <fissure/op.h> says. If not, they give anything.
   bool defines_integer_edges = true;

@@ -221,9 +221,9 @@ PointwiseRule::PointwiseRule(Op op, DType dtype, const Contract& contract)
 Bound PointwiseRule::operator()(const Bound& a, const Bound& b) const {
   if (!is_floating(dtype_)) return on_integers(a, b);
   const int budget = dtype_ == DType::F64 ? row_->budget.f64 : row_->budget.f32;
-  Bound result = row_->real(
-      a, b,
-      {dtype_, budget + contract_.extra_ulps, contract_.extra_ulps, contract_.keeps_subnormals});
+  Bound result = row_->real(a, b,
+                            {dtype_, budget + contract_.extra_ulps, contract_.extra_ulps,
+                             contract_.keeps_subnormals, contract_.exact_remainders});
   if (budget > 0 && contract_.absolute_error > 0 && result.has_numbers()) {
     result.include(result.lower() - contract_.absolute_error);
     result.include(result.upper() + contract_.absolute_error);

@@ -113,6 +113,14 @@ Bound modulo(const Bound& a, const Bound& b, const Bound& range, Rest rest) {
   return result;
 }
 
+/// a - whole(a / b) * b, or nothing if the contract rules that out.
+Bound by_quotient(const Bound& a, const Bound& b, double (*whole)(double),
+                  const Precision& precision) {
+  if (precision.exact_remainders) return {};
+  const Bound quotient = exact(whole, div(a, b, precision), precision.dtype);
+  return sub(a, mul(quotient, b, precision), precision);
+}
+
 }  // namespace
 
 Bound exact(double (*function)(double), const Bound& a, DType dtype) {
@@ -316,15 +324,17 @@ Bound fmod(const Bound& dividend, const Bound& divisor, const Precision& precisi
   const std::int64_t reach = abs(b, b, precision).high;
   const Bound range = {a.low < 0 ? std::max(a.low, ~reach) : 0,
                        a.high >= 0 ? std::min(a.high, reach) : -1};
-  return modulo(a, b, range, [](double x, double y) { return std::fmod(x, y); });
+  return modulo(a, b, range, [](double x, double y) { return std::fmod(x, y); })
+      .include(by_quotient(a, b, std::trunc, precision));
 }
 
 Bound remainder(const Bound& a, const Bound& b, const Precision& precision) {
   const Bound range = Bound{b.low, b.high}.include(0.0);
-  return with_either_zero(modulo(a, b, range, [&](double x, double y) {
+  Bound result = modulo(a, b, range, [&](double x, double y) {
     const double rest = std::fmod(x, y);
     return rest != 0 && (rest < 0) != (y < 0) ? rounded_sum(rest, y, precision.dtype) : rest;
-  }));
+  });
+  return with_either_zero(result.include(by_quotient(a, b, std::floor, precision)));
 }
 
 Bound pow(const Bound& base, const Bound& exponent, const Precision& precision) {

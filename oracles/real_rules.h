@@ -19,6 +19,7 @@ struct Precision {
   int ulps = 0;              // How many steps from the correctly rounded result it may land.
   int extra_ulps = 0;        // The contract's, for the ops inside it. `ulps` includes them.
   bool keeps_subnormals = true;
+  bool exact_remainders = true;
 };
 
 /// A unary rule ignores `b`.

@@ -151,7 +151,8 @@ std::string signature_of(const Finding& finding, const corpus::Case& reduced,
   const std::string head =
       std::string(is_wrong_code(failure) ? "wrong-result" : name_of(failure.kind)) + cure;
   const Names needs = needs_of(finding, reduced.fusion, features);
-  if (needs.empty() && !has_cure)
+  // The cure of another target's bug is one of its few layers, which alone would cover all there.
+  if (needs.empty() && (!has_cure || finding.environment.target != "fissure"))
     return fmt::format("{}: {}", head, fmt::join(telling_ops(reduced.fusion), "+"));
   return needs.empty() ? head : fmt::format("{}{}{}", head, kWith, fmt::join(needs, "+"));
 }

@@ -13,9 +13,9 @@
 namespace fissure::oracles {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Contract, rounds_casts, keeps_subnormals, signs_zeros,
-                                   extra_ulps, absolute_error, defines_integer_edges, shares_views,
-                                   shares_views_beside_updates, copies_updated_views,
-                                   separates_results, checks_calls)
+                                   extra_ulps, absolute_error, exact_remainders,
+                                   defines_integer_edges, shares_views, shares_views_beside_updates,
+                                   copies_updated_views, separates_results, checks_calls)
 
 }  // namespace fissure::oracles
 

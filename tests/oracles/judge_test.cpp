@@ -191,6 +191,24 @@ TEST(Judge, LetsZeroStepOverTheSubnormalsOnlyIfTheyAreFlushed) {
   EXPECT_EQ(judged(-kLeastNormal, false), "wrong-value");
 }
 
+TEST(Judge, LetsARemainderGoByTheQuotientOnlyIfTheContractDoes) {
+  Trial trial(R"(
+    x = input f32[1]
+    y = remainder(x, 0.1)
+    output y
+    call
+      x = [1] values(100.05))");
+  const auto judged = [&](float value, bool exact_remainders) {
+    trial.set(0, value);
+    return trial.judged({{.exact_remainders = exact_remainders}});
+  };
+  constexpr float kByQuotient = 100.05F - 100.0F;  // 1000 * 0.1F rounds to 100.
+  EXPECT_EQ(judged(kByQuotient, false), "pass");
+  EXPECT_EQ(judged(kByQuotient, true), "wrong-value");
+  EXPECT_EQ(judged(std::fmod(100.05F, 0.1F), false), "pass");
+  EXPECT_EQ(judged(0.051F, false), "wrong-value");
+}
+
 TEST(Judge, WantsAnInvalidCallRefusedWithNothingWritten) {
   Trial trial(R"(
     x = input f32[?] contiguous

@@ -114,6 +114,19 @@ TEST(Signature, NamesAStalePlanByWhatChanged) {
   EXPECT_EQ(after("x = [2] values(2)\ny = [2] values(1)\ns = 1"), "stale plan after new data");
 }
 
+TEST(Signature, ALayerOfAnotherTargetDoesNotCoverAllItsBugs) {
+  Finding finding;
+  finding.failure.kind = oracles::FailureKind::WrongValue;
+  finding.environment.target = "inductor";
+  finding.cures = {"inductor"};
+  const corpus::Case reduced = corpus::parse_case(
+      "fissure 1\nx = input f32[1]\ny = erf(x)\noutput y\ncall\nx = [1] values(1)\nend\n", "erf");
+  const std::string signature = signature_of(finding, reduced, {});
+  EXPECT_EQ(signature, "wrong-result in inductor: erf");
+  EXPECT_TRUE(covers(signature, "wrong-result in inductor: erf+mul"));
+  EXPECT_FALSE(covers(signature, "wrong-result in inductor, with update"));
+}
+
 TEST(Markup, TextStaysText) {
   EXPECT_EQ(tag("a", {{"b", "\"><"}}, "</a>&").source(),
             R"(<a b="&quot;&gt;&lt;">&lt;/a&gt;&amp;</a>)");

@@ -34,6 +34,8 @@ class Inductor(Target):
         extra_ulps=128,
         # The vectorized erf of the CPU is a polynomial with an absolute error.
         absolute_error=2**-20,
+        # PyTorch's manual defines both by the rounded quotient, and the CPU's vectors follow it.
+        exact_remainders=False,
     )
     remedies = (
         ("inductor", {"backend": "aot_eager"}),
