@@ -140,8 +140,7 @@ struct Judge::State {
   std::optional<Failure> check_index_flag(std::optional<bool> raised) {
     if (!raised || *raised == reference.met_bad_index()) return std::nullopt;
     if (*raised && (bounds() == nullptr || !bounds()->may_meet_bad_index)) {
-      return from_error(FailureKind::RefusedValid,
-                        "an index in range was reported as out of range");
+      return from_error(FailureKind::RefusedValid, std::string(kFalseIndexReport));
     }
     if (!*raised && bounds() != nullptr && bounds()->must_meet_bad_index) {
       return from_error(FailureKind::AcceptedInvalid, "an index out of range was not reported");

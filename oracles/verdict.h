@@ -44,6 +44,10 @@ struct Mismatch {
   std::vector<std::string> map;
 };
 
+/// The check of a refusal that comes of a kernel's own wrong indices.
+inline constexpr std::string_view kFalseIndexReport =
+    "an index in range was reported as out of range";
+
 struct Failure {
   FailureKind kind = FailureKind::WrongValue;
   int call = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <sstream>
+#include <tuple>
 
 #include "compiler/graph/op_table.h"
 
@@ -14,6 +15,8 @@ using oracles::FailureKind;
 using Names = std::set<std::string>;
 
 constexpr std::string_view kWith = ", with ";
+constexpr std::string_view kIn = " in ";
+constexpr std::string_view kNoTellingOp = "plain arithmetic";
 
 // These checks of the simulator name a mechanism, whichever scheduler's kernel breaches them.
 bool is_telling(std::string_view check) {
@@ -31,6 +34,8 @@ bool is_wrong_code(const oracles::Failure& failure) {
     case FailureKind::Nondeterministic:
     case FailureKind::DeviceFault:
       return true;
+    case FailureKind::RefusedValid:
+      return failure.check == oracles::kFalseIndexReport;
     default:
       return failure.check.starts_with("simulator") && !is_telling(failure.check);
   }
@@ -46,7 +51,9 @@ Names needs_of(const Finding& finding, const Fusion& fusion, const Names& featur
       needs.insert("scan");
     } else if (family == Family::Lookup || node.op == Op::Embedding) {
       needs.insert("lookup");
-    } else if (family == Family::Resize || family == Family::Library) {
+    } else if (family == Family::Resize) {
+      needs.insert("resize");
+    } else if (family == Family::Library) {
       needs.emplace(info(node.op).name);
     }
   }
@@ -75,7 +82,7 @@ Names telling_ops(const Fusion& fusion) {
         node.op == Op::Add || node.op == Op::Neg || node.op == Op::Cast || node.op == Op::Copy;
     if (info(node.op).family != Family::Leaf && !stands_in) ops.emplace(info(node.op).name);
   }
-  return ops.empty() ? Names{"plain arithmetic"} : ops;
+  return ops.empty() ? Names{std::string(kNoTellingOp)} : ops;
 }
 
 bool shares_a_storage(const corpus::Call& call) {
@@ -123,6 +130,17 @@ std::pair<std::string_view, Names> split(std::string_view signature, std::string
   return {signature.substr(0, at), names};
 }
 
+// Whether a case with `needs` may be cured by another switch than `head` names, for the same bug.
+bool cure_is_chance(std::string_view head, const Names& needs, std::string_view other_head) {
+  const std::string_view kind = head.substr(0, head.find(kIn));
+  // One need is too common to tell.
+  if (needs.size() < 2 || !other_head.starts_with(std::string(kind) + std::string(kIn)))
+    return false;
+  // What nothing cures may still hide behind a switch in one case, and what needs several kernels
+  // hides behind whichever switch made them.
+  return head == kind || needs.contains("kernels");
+}
+
 }  // namespace
 
 bool names_its_bucket(const oracles::Failure& failure) {
@@ -147,7 +165,7 @@ std::string signature_of(const Finding& finding, const corpus::Case& reduced,
   }
 
   const bool has_cure = !finding.cures.empty() && !only_regroups(finding.cures.front());
-  const std::string cure = has_cure ? " in " + finding.cures.front() : "";
+  const std::string cure = has_cure ? std::string(kIn) + finding.cures.front() : "";
   const std::string head =
       std::string(is_wrong_code(failure) ? "wrong-result" : name_of(failure.kind)) + cure;
   const Names needs = needs_of(finding, reduced.fusion, features);
@@ -168,10 +186,17 @@ bool covers(std::string_view general, std::string_view specific) {
   const std::string_view separator = names_ops ? ": " : kWith;
   const auto [head, names] = split(general, separator);
   const auto [other_head, other_names] = split(specific, separator);
-  // What nothing cures may still hide behind a switch in one case. One need is too common to tell.
-  const bool hides =
-      !names_ops && names.size() > 1 && other_head.starts_with(std::string(head) + " in ");
-  return (head == other_head || hides) && std::ranges::includes(other_names, names);
+  if (names_ops && names.contains(std::string(kNoTellingOp)))
+    return head == other_head && !other_names.empty();
+  return (head == other_head || (!names_ops && cure_is_chance(head, names, other_head))) &&
+         std::ranges::includes(other_names, names);
+}
+
+bool is_more_general(std::string_view a, std::string_view b) {
+  const auto rank = [](std::string_view signature) {
+    return std::tuple(!signature.ends_with(kNoTellingOp), signature.size(), signature);
+  };
+  return rank(a) < rank(b);
 }
 
 }  // namespace fissure::reports

@@ -78,15 +78,13 @@ std::map<std::string, KnownBug> known_bugs_of(const Record& record) {
   return known;
 }
 
-// A bucket that another covers is listed as a variant of that one, whose signature is shorter.
+// A bucket that another covers is listed as a variant of that one.
 std::vector<Entry> entries_of(std::map<std::string, Finding> buckets,
                               const std::map<std::string, KnownBug>& known) {
   std::vector<Finding> general_first;
   general_first.reserve(buckets.size());
   for (auto& [signature, finding] : buckets) general_first.push_back(std::move(finding));
-  std::ranges::sort(general_first, {}, [](const Finding& finding) {
-    return std::pair(finding.signature.size(), finding.signature);
-  });
+  std::ranges::sort(general_first, is_more_general, &Finding::signature);
 
   std::vector<Entry> entries;
   for (Finding& finding : general_first) {

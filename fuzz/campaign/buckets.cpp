@@ -86,8 +86,9 @@ bool file_finding(Finding finding, std::vector<Finding>& buckets) {
   }
 
   // The most general bucket learns for all its variants.
-  Finding& general = *std::ranges::min_element(buckets, {}, [&](const Finding& bucket) {
-    return std::pair(!is_over(bucket), bucket.signature.size());
+  Finding& general = *std::ranges::min_element(buckets, [&](const Finding& a, const Finding& b) {
+    return is_over(a) != is_over(b) ? is_over(a)
+                                    : reports::is_more_general(a.signature, b.signature);
   });
   const bool widen = reductions_under(general, buckets) > kNarrowPatterns;
   for (const auto& [symptom, patterns] : learnt) {

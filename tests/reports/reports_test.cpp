@@ -80,7 +80,17 @@ TEST(Signature, CoversOnlyThoseOfItsKindThatNeedMore) {
   EXPECT_TRUE(covers("wrong-result in split", "wrong-result in split, with scan"));
   EXPECT_FALSE(covers("wrong-result, with strides+update", "wrong-result, with update"));
   EXPECT_FALSE(covers("wrong-result, with update", "wrong-result in cse, with update"));
-  EXPECT_TRUE(covers("wrong-result, with pad+update", "wrong-result in cse, with pad+update"));
+  EXPECT_TRUE(covers("wrong-result, with scan+update", "wrong-result in cse, with scan+update"));
+  EXPECT_TRUE(covers("wrong-result in split, with kernels+scan",
+                     "wrong-result in scan, with kernels+scan"));
+  EXPECT_FALSE(
+      covers("wrong-result in split, with half+scan", "wrong-result in scan, with half+scan"));
+  EXPECT_FALSE(
+      covers("wrong-result in split, with kernels+scan", "wrong-result, with kernels+scan"));
+  EXPECT_TRUE(covers("wrong-result: plain arithmetic", "wrong-result: full"));
+  EXPECT_FALSE(covers("wrong-result: plain arithmetic", "wrong-result"));
+  EXPECT_FALSE(covers("wrong-result: plain arithmetic", "wrong-result, with update"));
+  EXPECT_TRUE(is_more_general("wrong-result: plain arithmetic", "wrong-result: full"));
   EXPECT_FALSE(covers("wrong-alias", "wrong-alias, with offset"));
   EXPECT_FALSE(covers("crash: bind: a", "crash: bind: a, with b"));
   EXPECT_TRUE(covers("wrong-result: flip", "wrong-result: flip+reshape"));
