@@ -15,7 +15,7 @@ std::string number(const Scalar& value, DType dtype) {
   if (is_integer(dtype)) return std::to_string(std::get<std::int64_t>(element));
 
   double real = std::get<double>(element);
-  if (std::isnan(real)) return "float(\"nan\")";
+  if (std::isnan(real)) return std::signbit(real) ? "float(\"-nan\")" : "float(\"nan\")";
   if (std::isinf(real)) return real > 0 ? "float(\"inf\")" : "float(\"-inf\")";
   if (dtype != DType::F64) {
     // torch refuses a literal past the dtype's largest value, even one that would round to it.

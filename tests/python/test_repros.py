@@ -94,6 +94,16 @@ def test_the_scripts_make_the_data_of_the_case():
         torch.testing.assert_close(tensor.cpu(), expected, rtol=0, atol=0, equal_nan=True)
 
 
+@pytest.mark.parametrize("dtype", ["f64", "f32"])
+@pytest.mark.parametrize("format", ["python", "nvfuser", "torch"])
+def test_a_script_keeps_the_sign_of_a_nan(format, dtype):
+    case = fissure.Case(
+        f"fissure 1\nx = input {dtype}[2]\noutput x\ncall\n  x = [2] values(-nan, nan)\nend\n"
+    )
+    (x,) = run(case.repro(format))["inputs"]
+    assert x.signbit().tolist() == [True, False]
+
+
 @given(cases())
 def test_the_python_repro_passes_and_imports_op_for_op(case):
     repro = case.repro()
