@@ -35,9 +35,9 @@ void Log::progress(double seconds, const reports::Run& run, std::size_t in_triag
   const double interval = is_terminal_ ? 0.2 : std::clamp((now() - began_) / 4, 5.0, 60.0);
   if (now() < printed_at_ + interval) return;
   printed_at_ = now();
-  std::string text = fmt::format("{}  {} ({:.0f}/s)  {}  {}  {}", reports::duration(seconds),
-                                 reports::counted(run.tally.cases, "case"),
-                                 static_cast<double>(run.tally.cases) / seconds,
+  const double rate = static_cast<double>(run.tally.cases) / seconds;
+  std::string text = fmt::format("{}  {} ({:.{}f}/s)  {}  {}  {}", reports::duration(seconds),
+                                 reports::counted(run.tally.cases, "case"), rate, rate < 10 ? 2 : 0,
                                  reports::counted(run.tally.calls, "call"),
                                  reports::counted(std::ssize(run.tally.features), "feature"),
                                  reports::counted(std::ssize(run.findings), "finding"));
