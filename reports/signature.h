@@ -17,11 +17,17 @@ bool names_its_bucket(const oracles::Failure& failure);
 std::string signature_of(const Finding& finding, const corpus::Case& reduced,
                          const std::set<std::string>& features);
 
-/// Whether the two are the same, or have one kind and cure, and `specific` needs all that `general`
-/// does, or has all its ops. With several needs, the cure does not matter if `general` has none, or
-/// needs several kernels. It is then most likely the same bug, in a case that could not be reduced
-/// as far.
+/// Of a failure whose case, cut short at an earlier value, already has a wrong shape.
+std::string consequence_of(std::string_view wrong_shape, std::string_view signature);
+
+/// Whether `specific` is most likely the same bug, in a case that could not be reduced as far: it
+/// has the kind of `general` and all its needs or ops, and a cure that doesn't speak against it.
+/// What covers a wrong shape also covers its consequences.
 bool covers(std::string_view general, std::string_view specific);
+
+/// As above, or if `general` names several ops, and the finding's case has them all beside its
+/// needs.
+bool covers(std::string_view general, const Finding& specific);
 
 /// A total order, in which the head of a bucket comes before its variants.
 bool is_more_general(std::string_view a, std::string_view b);

@@ -89,9 +89,8 @@ std::vector<Entry> entries_of(std::map<std::string, Finding> buckets,
   std::vector<Entry> entries;
   for (Finding& finding : general_first) {
     finding.hits = std::max<std::int64_t>(finding.hits, 1);
-    const auto general = std::ranges::find_if(entries, [&](const Entry& entry) {
-      return covers(entry.finding.signature, finding.signature);
-    });
+    const auto general = std::ranges::find_if(
+        entries, [&](const Entry& entry) { return covers(entry.finding.signature, finding); });
     if (general != entries.end()) {
       general->finding.hits += finding.hits;
       general->variants.push_back(std::move(finding));
@@ -100,7 +99,7 @@ std::vector<Entry> entries_of(std::map<std::string, Finding> buckets,
     Entry& entry = entries.emplace_back(Entry{.finding = std::move(finding)});
     entry.dir = "findings/" + file_name_for(entry.finding.signature);
     for (const auto& [signature, bug] : known) {
-      if (!bug.fixed && covers(signature, entry.finding.signature)) entry.known = bug;
+      if (!bug.fixed && covers(signature, entry.finding)) entry.known = bug;
     }
   }
   return entries;

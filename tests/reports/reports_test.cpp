@@ -99,8 +99,45 @@ TEST(Signature, CoversOnlyThoseOfItsKindThatNeedMore) {
   EXPECT_FALSE(covers("crash: a", "crash: a+b"));
 }
 
+TEST(Signature, ARareNeedOrItsOwnSchedulerMakesACureChance) {
+  EXPECT_TRUE(covers("wrong-result, with special", "wrong-result in cse, with special+update"));
+  EXPECT_TRUE(covers("wrong-result, with scan", "wrong-result in scan, with scan"));
+  EXPECT_FALSE(covers("wrong-result, with scan", "wrong-result in split, with scan"));
+  EXPECT_FALSE(covers("wrong-result, with special", "wrong-alias in cse, with special"));
+}
+
+TEST(Signature, AScanCountsAsAReductionBesideAnotherNeed) {
+  EXPECT_TRUE(covers("wrong-result, with half+reduction", "wrong-result, with half+scan"));
+  EXPECT_TRUE(covers("wrong-result, with half+scan", "wrong-result, with half+reduction"));
+  EXPECT_FALSE(covers("wrong-result, with reduction", "wrong-result, with scan"));
+  EXPECT_FALSE(covers("wrong-result, with reduction+scan", "wrong-result, with reduction"));
+}
+
+TEST(Signature, SeveralOpsCoverACaseThatHasThemBesideItsNeeds) {
+  const Finding finding{
+      .signature = "wrong-result, with resize",
+      .reduced =
+          "fissure 1\nx = input f32[2]\na = cat(x, x, axis=0)\nb = reshape(a, shape=[2, 2])\n"
+          "c = flip(b, axes=[0])\noutput c\ncall\nx = [2] values(1)\nend\n"};
+  EXPECT_TRUE(covers("wrong-result: flip+reshape", finding));
+  EXPECT_TRUE(is_more_general("wrong-result: flip+reshape", finding.signature));
+  EXPECT_FALSE(covers("wrong-result: flip", finding));
+  EXPECT_FALSE(covers("wrong-result: flip+slice", finding));
+  EXPECT_FALSE(covers("wrong-alias: flip+reshape", finding));
+}
+
+TEST(Signature, AConsequenceBelongsToItsWrongShapeAndCoversNoOther) {
+  const std::string refusal = consequence_of("wrong-shape: flip+slice", "refused-valid");
+  EXPECT_TRUE(covers("wrong-shape: slice", refusal));
+  EXPECT_FALSE(covers("wrong-shape: pad", refusal));
+  EXPECT_FALSE(covers("refused-valid", refusal));
+  EXPECT_FALSE(covers(refusal, "wrong-shape: flip+slice"));
+  EXPECT_FALSE(covers("crash: a", "crash: a, then b"));
+}
+
 TEST(Signature, NamesAStalePlanByWhatChanged) {
-  const auto after = [](const std::string& second_call) {
+  const auto after = [](const std::string& second_call, const std::string& cure = "vectorize",
+                        const std::set<std::string>& features = {}) {
     const corpus::Case reduced = corpus::parse_case(
         "fissure 1\nx = input f32[?]\ny = input f32[?]\ns = scalar_input f32\n"
         "t = add(x, y)\nu = mul(t, s)\noutput u\n"
@@ -110,13 +147,19 @@ TEST(Signature, NamesAStalePlanByWhatChanged) {
     Finding finding;
     finding.failure.call = 1;
     finding.minimal = true;
-    finding.cures = {"vectorize"};
-    return signature_of(finding, reduced, {});
+    finding.cures = {cure};
+    return signature_of(finding, reduced, features);
   };
   EXPECT_EQ(after("x = [3] values(1)\ny = [3] values(1)\ns = 2"), "stale plan after new sizes");
   EXPECT_EQ(after("x = [2] values(1)\ny = [2] values(1)\ns = 2"), "stale plan after new scalars");
   EXPECT_EQ(after("m = storage f32[3] values(1)\nx = [2] in m\ny = [2] offset=1 in m\ns = 1"),
             "stale plan after new sharing");
+  EXPECT_EQ(after("x = [2] values(1)\ny = [2] values(1)\ns = 2", "cse", {"graph:runtime-extent"}),
+            "stale plan after new sizes");
+  const std::string spread =
+      "m = storage f32[4] values(1)\nx = [2] strides=[3] in m\ny = [2] offset=1 in m\ns = 1";
+  EXPECT_EQ(after(spread, "in-place"), "stale plan after new sharing");
+  EXPECT_EQ(after(spread), "stale plan after new strides");
   EXPECT_EQ(after("x = [2] strides=[2] values(1)\ny = [2] values(1)\ns = 1"),
             "stale plan after new strides");
   EXPECT_EQ(after("x = [2] offset=1 values(1)\ny = [2] values(1)\ns = 1"),
