@@ -1,0 +1,49 @@
+"""The scripts beside the known bugs of torch.compile."""
+
+import ast
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+import torch
+
+CORPUS = Path(__file__).parents[2] / "corpus"
+SCRIPTS = [
+    (listing.parent / bug["case"]).with_suffix(".py")
+    for listing in sorted(CORPUS.glob("inductor-*/known-bugs.json"))
+    for bug in json.loads(listing.read_text())["bugs"]
+]
+each_script = pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
+
+
+@pytest.fixture(scope="module")
+def _working_compiler():
+    """Without this, a machine on which nothing compiles would make every script fail."""
+    assert torch.compile(lambda x: x + 1, fullgraph=True)(torch.ones(2)).tolist() == [2, 2]
+
+
+def test_every_script_is_listed():
+    assert SCRIPTS
+    assert sorted(SCRIPTS) == sorted(CORPUS.glob("inductor-*/*.py"))
+
+
+@each_script
+def test_a_script_is_short_and_imports_only_torch(script):
+    text = script.read_text()
+    imports = [n for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Import | ast.ImportFrom)]
+    assert [ast.unparse(node) for node in imports] == ["import torch"]
+    assert len(text.splitlines()) <= 25
+
+
+@each_script
+@pytest.mark.usefixtures("_working_compiler")
+def test_a_script_fails_only_when_it_compiles(script, monkeypatch):
+    if script.parent.name == "inductor-cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    with monkeypatch.context() as eager:
+        eager.setattr(torch, "compile", lambda function, **_: function)
+        runpy.run_path(str(script))
+    torch.compiler.reset()
+    with pytest.raises((AssertionError, torch._dynamo.exc.TorchDynamoException)):
+        runpy.run_path(str(script))
