@@ -1,7 +1,7 @@
 """Plants random sets of faults, and prints how well campaigns on the simulator tell them apart.
 
 Each finding is put down to the faults under which, alone, its reduced case fails. A fault heads a
-bucket, or shows only among the variants of others' buckets, or is missed.
+bucket, or shows only among the variants and alike cases in others' buckets, or is missed.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from xml.etree import ElementTree
 class Outcome:
     buckets: int
     heading: set[str]
-    only_variants: set[str]
+    within: set[str]
     missed: set[str]
 
 
@@ -44,7 +44,11 @@ def measure(faults: list[str], seed: int, time: str, out: Path) -> Outcome:
     planted = [f"--plant={fault}" for fault in faults]
     fissure("fuzz", "--device=sim", f"--seed={seed}", f"--time={time}", f"--out={out}", *planted)
     heads = sorted(out.glob("findings/*/case.fusion"))
-    cases = heads + sorted(out.glob("findings/*/variants/*/case.fusion"))
+    cases = [
+        *heads,
+        *out.glob("findings/*/variants/*/case.fusion"),
+        *out.glob("findings/**/alike/*"),
+    ]
     failing = {f: failing_under(f, cases, out / f"{f}.xml") if cases else [] for f in faults}
     found = {fault for fault in faults if failing[fault]}
     heading = {fault for fault in found if failing[fault][0] in heads}
@@ -66,22 +70,20 @@ def report(arguments: argparse.Namespace, folder: Path) -> None:
     names = [fault["name"] for fault in json.loads(fissure("faults", "--json"))]
     draw = random.Random(arguments.seed)
     print(f"Seed {arguments.seed}.\n")
-    print(
-        "| set | buckets | heading a bucket | only as a variant | missed |\n|--:|--:|---|---|---|"
-    )
+    print("| set | buckets | heading a bucket | within another's | missed |\n|--:|--:|---|---|---|")
     outcomes = []
     for number in range(arguments.sets):
         faults = draw.sample(names, arguments.faults)
         outcome = measure(faults, draw.randrange(2**32), arguments.time, folder / str(number))
         outcomes.append(outcome)
-        groups = (outcome.heading, outcome.only_variants, outcome.missed)
+        groups = (outcome.heading, outcome.within, outcome.missed)
         cells = " | ".join(", ".join(sorted(group)) for group in groups)
         print(f"| {number} | {outcome.buckets} | {cells} |", flush=True)
     counts = [outcome.buckets for outcome in outcomes]
     print(
         f"\n{min(counts)} to {max(counts)} buckets, with a median of {statistics.median(counts):g}."
         f" {sum(len(o.heading) for o in outcomes)} faults headed a bucket,"
-        f" {sum(len(o.only_variants) for o in outcomes)} were only variants,"
+        f" {sum(len(o.within) for o in outcomes)} were within another's,"
         f" and {sum(len(o.missed) for o in outcomes)} were missed."
         f" {sum(not o.missed and o.buckets <= arguments.most for o in outcomes)} of the"
         f" {len(outcomes)} campaigns reported every fault, in at most {arguments.most} buckets."

@@ -17,8 +17,16 @@ constexpr std::string_view kRecord = "campaign.json";
 constexpr std::string_view kLastWritten = "report.md";
 constexpr std::string_view kSignature = "signature.txt";
 
-fs::path earlier_case(const fs::path& finding, std::size_t number) {
-  return finding / fmt::format("before/{:04}.fusion", number);
+fs::path numbered_case(const fs::path& folder, std::size_t number) {
+  return folder / fmt::format("{:04}.fusion", number);
+}
+
+// Also removes the cases that an earlier, longer list left there.
+void write_cases(const fs::path& folder, const std::vector<std::string>& cases) {
+  std::size_t number = 0;
+  for (const std::string& text : cases) write_file(numbered_case(folder, number++), text);
+  std::error_code ignored;
+  while (fs::remove(numbered_case(folder, number), ignored)) ++number;
 }
 
 fs::path variant_folder(const Entry& entry, const Finding& variant) {
@@ -42,10 +50,11 @@ void remove_moved(const Summary& summary, const fs::path& folder) {
     if (dir.filename() == file_name_for(signature_in(dir))) moved.insert(dir);
   }
   for (const fs::path& old : moved) {
-    for (std::size_t i = 0; fs::remove(earlier_case(old, i), ignored);) ++i;
+    write_cases(old / "before", {});
+    write_cases(old / "alike", {});
     for (const char* name :
          {"report.md", "case.fusion", "original.fusion", "repro.cpp", "repro.py", "repro_torch.py",
-          "repro_nvfuser.py", "before", "variants", "signature.txt"}) {
+          "repro_nvfuser.py", "before", "alike", "variants", "signature.txt"}) {
       fs::remove(old / name, ignored);
     }
     fs::remove(old, ignored);
@@ -94,10 +103,11 @@ void write_finding(const Finding& finding, const fs::path& folder) {
   write_file(folder / kSignature, finding.signature + '\n');
   write_file(folder / "original.fusion", finding.original);
   write_file(folder / "case.fusion", finding.reduced);
-  std::size_t number = 0;
-  for (const std::string& earlier : finding.before)
-    write_file(earlier_case(folder, number++), earlier);
-  while (fs::remove(earlier_case(folder, number))) ++number;
+  write_cases(folder / "before", finding.before);
+  std::vector<std::string> alike;
+  alike.reserve(finding.alike.size());
+  for (const auto& [ops, text] : finding.alike) alike.push_back(text);
+  write_cases(folder / "alike", alike);
   const std::vector<Repro> repros = repros_of(finding);
   for (const Repro& repro : repros) write_file(folder / repro.file, repro.text);
   write_file(folder / kLastWritten, markdown_report(finding, repros));

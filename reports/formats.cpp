@@ -42,7 +42,7 @@ FISSURE_JSON(Tally, cases, calls, inconclusive, declined, exact_data, real_data,
 FISSURE_JSON(Suspect, index, text, failure, features, history)
 FISSURE_JSON(Finding, signature, hits, reductions, failure, reduced, original, before, ops,
              elements, minimal, reduction_seconds, failures, tries, cures, explanation, kernels,
-             sanitizer, script_result, origin, environment, patterns)
+             sanitizer, script_result, origin, environment, patterns, alike)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Run, id, plan, environment, next, open, seconds,
                                                 time_limit, time_left, tally, timeline,
                                                 first_reached, unreached, suspects, findings, known)

@@ -119,6 +119,8 @@ Markup card(const Entry& entry) {
   words += wrap("pre", finding.reduced);
   words += wrap("pre", fmt::format("cd {}\n{}", entry.dir, replay_command(finding)), "message");
   Markup variants;
+  for (const auto& [ops, text] : finding.alike)
+    variants += folded("Also fails with " + ops, wrap("pre", text));
   for (const Finding& variant : entry.variants) {
     variants +=
         folded("Variant: " + headline(variant),

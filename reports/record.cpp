@@ -6,9 +6,12 @@
 #include <tuple>
 
 #include "corpus/data.h"
+#include "reports/signature.h"
 
 namespace fissure::reports {
 namespace {
+
+constexpr std::size_t kMostAlike = 32;
 
 void add_to(oracles::ElementCount& sum, const oracles::ElementCount& count) {
   sum.all += count.all;
@@ -76,6 +79,11 @@ void absorb(Finding& bucket, Finding more) {
   if (rank(more) < rank(bucket)) std::swap(more, bucket);
   bucket.hits += more.hits;
   bucket.reductions += more.reductions;
+  if (more.minimal && more.before.empty()) more.alike.emplace(ops_of(more), more.reduced);
+  more.alike.erase(ops_of(bucket));
+  for (auto& other : more.alike) {
+    if (bucket.alike.size() < kMostAlike) bucket.alike.insert(std::move(other));
+  }
 }
 
 Record merge(const std::vector<Record>& records) {

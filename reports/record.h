@@ -95,6 +95,10 @@ struct Finding {
   int failures = 0;  // Out of `tries`, each in a fresh process.
   int tries = 0;
 
+  /// Reduced cases of this bucket that have other ops than `reduced`, by those ops. One of them may
+  /// be another bug.
+  std::map<std::string, std::string> alike;
+
   std::vector<std::string> cures;  // It passes without any one of these; the likeliest is first.
   std::string explanation;
   std::vector<std::string> kernels;
@@ -153,7 +157,8 @@ Finding untriaged(const Suspect& suspect, const Environment& environment);
 /// In elements.
 std::int64_t largest_argument(const corpus::Case& test_case);
 
-/// Adds the counts of `more`, and takes its case if that fails more reliably, or is smaller.
+/// Adds the counts of `more`, and takes its case if that fails more reliably, or is smaller. The
+/// case that loses is kept as `alike`, if its ops are new.
 void absorb(Finding& bucket, Finding more);
 
 /// The same in any order and any grouping, and however often a record is given.

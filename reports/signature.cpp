@@ -95,6 +95,10 @@ Names telling_ops(const Fusion& fusion) {
   return ops.empty() ? Names{std::string(kNoTellingOp)} : ops;
 }
 
+Names telling_ops(const Finding& finding) {
+  return telling_ops(corpus::parse_case(finding.reduced, "a finding's case").fusion);
+}
+
 bool shares_a_storage(const corpus::Call& call) {
   std::set<int> used;
   return std::ranges::any_of(call.arguments, [&](const corpus::Argument& argument) {
@@ -213,6 +217,10 @@ std::string signature_of(const Finding& finding, const corpus::Case& reduced,
   return needs.empty() ? head : fmt::format("{}{}{}", head, kWith, fmt::join(needs, "+"));
 }
 
+std::string ops_of(const Finding& finding) {
+  return fmt::format("{}", fmt::join(telling_ops(finding), "+"));
+}
+
 std::string consequence_of(std::string_view wrong_shape, std::string_view signature) {
   return fmt::format("{}{}{}", wrong_shape, kThen, signature);
 }
@@ -247,8 +255,7 @@ bool covers(std::string_view general, const Finding& specific) {
   const auto [other_head, needs] = split(specific.signature, kWith);
   // One op is too common to tell.
   return ops.size() > 1 && head == other_head && !needs.empty() &&
-         std::ranges::includes(
-             telling_ops(corpus::parse_case(specific.reduced, "a finding's case").fusion), ops);
+         std::ranges::includes(telling_ops(specific), ops);
 }
 
 bool is_more_general(std::string_view a, std::string_view b) {

@@ -17,6 +17,9 @@ bool names_its_bucket(const oracles::Failure& failure);
 std::string signature_of(const Finding& finding, const corpus::Case& reduced,
                          const std::set<std::string>& features);
 
+/// Those of its reduced case that the reducer did not put there, as in "flip+reshape".
+std::string ops_of(const Finding& finding);
+
 /// Of a failure whose case, cut short at an earlier value, already has a wrong shape.
 std::string consequence_of(std::string_view wrong_shape, std::string_view signature);
 

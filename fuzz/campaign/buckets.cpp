@@ -1,7 +1,7 @@
 #include "fuzz/campaign/buckets.h"
 
 #include <algorithm>
-#include <bit>
+#include <cmath>
 #include <utility>
 
 namespace fissure::fuzz {
@@ -14,9 +14,9 @@ using Features = std::set<std::string>;
 // the pattern nearest to it, so that soon all of the bug's failures fit one.
 constexpr int kNarrowPatterns = 12;
 
-// Two, and one more each time that the hits grow fourfold.
+// Their share of the hits tends to 0, but a long campaign still gets to a rarer bug among them.
 int reductions_allowed(std::int64_t hits) {
-  return 2 + ((static_cast<int>(std::bit_width(static_cast<std::uint64_t>(hits))) - 1) / 2);
+  return 2 + static_cast<int>(std::sqrt(static_cast<double>(hits)) / 2);
 }
 
 // Of the bucket and its variants.

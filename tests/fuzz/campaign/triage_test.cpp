@@ -67,6 +67,25 @@ TEST_F(Triage, ABucketThatNeedsMoreIsAVariantOfOneThatNeedsLess) {
               HasSubstr("cumsum("));
 }
 
+TEST_F(Triage, ABucketKeepsOneCaseForEachSetOfOps) {
+  write_cases(1);
+  for (int number = 0; const std::string_view op : {"prod", "prod", "max"}) {
+    std::ofstream(case_file(number++)) << fmt::format(
+        "fissure 1\nx = input f32[4]\ny = {}(x, axes=[0])\noutput y\ncall\n x = [4] "
+        "values(1)\nend\n",
+        op);
+  }
+  fail_on(Op::Prod, kWrongValue);
+  fail_on(Op::Max, kWrongValue);
+  const reports::Summary summary = run();
+  ASSERT_THAT(signatures(summary), ElementsAre("wrong-result, with reduction"));
+  const fs::path dir = settings.out / summary.findings[0].dir;
+  EXPECT_THAT(read_file(dir / "case.fusion"), HasSubstr("max("));
+  EXPECT_THAT(read_file(dir / "alike/0000.fusion"), HasSubstr("prod("));
+  EXPECT_FALSE(fs::exists(dir / "alike/0001.fusion"));
+  EXPECT_THAT(read_file(settings.out / "report.html"), HasSubstr("Also fails with prod"));
+}
+
 TEST_F(Triage, WhatFollowsFromAWrongShapeIsAVariantOfIt) {
   write_cases(1, {{0, "exp"}});
   behaviour.judge = [](const Case& test_case) -> std::optional<Failure> {
