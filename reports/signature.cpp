@@ -17,7 +17,6 @@ using Names = std::set<std::string>;
 constexpr std::string_view kWith = ", with ";
 constexpr std::string_view kOps = ": ";
 constexpr std::string_view kIn = " in ";
-constexpr std::string_view kThen = ", then ";
 constexpr std::string_view kNoTellingOp = "plain arithmetic";
 
 // These checks of the simulator name a mechanism, whichever scheduler's kernel breaches them.
@@ -177,12 +176,6 @@ bool names_ops(std::string_view signature) {
   return signature.starts_with("wrong-") && signature.find(kOps) != std::string_view::npos;
 }
 
-// All of it, unless it names a consequence.
-std::string_view cause_in(std::string_view signature) {
-  const bool may_follow = signature.starts_with(name_of(FailureKind::WrongShape));
-  return may_follow ? signature.substr(0, signature.find(kThen)) : signature;
-}
-
 }  // namespace
 
 bool names_its_bucket(const oracles::Failure& failure) {
@@ -221,14 +214,8 @@ std::string ops_of(const Finding& finding) {
   return fmt::format("{}", fmt::join(telling_ops(finding), "+"));
 }
 
-std::string consequence_of(std::string_view wrong_shape, std::string_view signature) {
-  return fmt::format("{}{}{}", wrong_shape, kThen, signature);
-}
-
 bool covers(std::string_view general, std::string_view specific) {
   if (general == specific) return true;
-  if (cause_in(general) != general) return false;
-  specific = cause_in(specific);
   const bool by_ops = names_ops(general);
   // An error's own words, and a bare kind, which is all that an unreduced case has, cover no other.
   if (!by_ops && (general.find(':') != std::string_view::npos ||
@@ -260,8 +247,8 @@ bool covers(std::string_view general, const Finding& specific) {
 
 bool is_more_general(std::string_view a, std::string_view b) {
   const auto rank = [](std::string_view signature) {
-    return std::tuple(cause_in(signature) != signature, !signature.ends_with(kNoTellingOp),
-                      !names_ops(signature), signature.size(), signature);
+    return std::tuple(!signature.ends_with(kNoTellingOp), !names_ops(signature), signature.size(),
+                      signature);
   };
   return rank(a) < rank(b);
 }

@@ -20,12 +20,9 @@ std::string signature_of(const Finding& finding, const corpus::Case& reduced,
 /// Those of its reduced case that the reducer did not put there, as in "flip+reshape".
 std::string ops_of(const Finding& finding);
 
-/// Of a failure whose case, cut short at an earlier value, already has a wrong shape.
-std::string consequence_of(std::string_view wrong_shape, std::string_view signature);
-
 /// Whether `specific` is most likely the same bug, in a case that could not be reduced as far: it
 /// has the kind of `general` and all its needs or ops, and a cure that doesn't speak against it.
-/// What covers a wrong shape also covers its consequences.
+///
 bool covers(std::string_view general, std::string_view specific);
 
 /// As above, or if `general` names several ops, and the finding's case has them all beside its

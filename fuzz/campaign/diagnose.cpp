@@ -9,12 +9,10 @@
 #include <sstream>
 
 #include "compiler/check.h"
-#include "compiler/graph/op_table.h"
 #include "corpus/data.h"
 #include "fuzz/campaign/messages.h"
 #include "fuzz/campaign/process.h"
 #include "fuzz/faults/faults.h"
-#include "fuzz/generator/draft.h"
 #include "reports/files.h"
 #include "reports/repros.h"
 
@@ -149,21 +147,6 @@ Remedies switched_off(const corpus::Case& test_case) {
     options.disabled.insert(name);
   }
   return remedies;
-}
-
-std::vector<corpus::Case> cut_short(const corpus::Case& test_case) {
-  Draft draft = draft_of(test_case);
-  draft.updates.clear();
-  draft.unused.clear();
-  std::set<Value> read;
-  for (const Node& node : draft.nodes) read.insert(node.operands.begin(), node.operands.end());
-  std::vector<corpus::Case> parts;
-  for (const Value value : read) {
-    if (draft[value].is_scalar || info(draft[value].op).family == Family::Leaf) continue;
-    draft.outputs = {{value}};
-    parts.push_back(assemble(draft));
-  }
-  return parts;
 }
 
 std::string try_script(const Rig& rig, const corpus::Case& test_case) {

@@ -59,10 +59,7 @@ class Triage {
     if (finding_.failures == 0 && find_earlier_cases()) measure_rate();
     if (finding_.failures > 0 && !is_invalid_case(suspect_.failure)) {
       shrink();
-      if (!finding_.flaky() && before_.empty() && !is_hang()) {
-        find_cures();
-        find_wrong_shape();
-      }
+      if (!finding_.flaky() && before_.empty() && !is_hang()) find_cures();
     }
     if (settings_.sanitize) finding_.sanitizer = sanitize(rig_, before_, best_);
     if (rig_.is_own_compiler() && !is_hang()) explain_into(finding_, rig_, best_);
@@ -78,8 +75,6 @@ class Triage {
     // What is left of a case says something only if the case was reduced.
     const bool by_symptom = names_its_bucket(suspect_.failure) || finding_.failures == 0;
     finding_.signature = by_symptom ? symptom_ : signature_of(finding_, best_, features_);
-    if (!wrong_shape_.empty())
-      finding_.signature = reports::consequence_of(wrong_shape_, finding_.signature);
     // A feature that the reduction brought in, such as rank 0, says nothing of the bug.
     std::erase_if(features_, [&](const std::string& name) {
       return names_its_bucket(suspect_.failure) || !suspect_.features.contains(name);
@@ -278,21 +273,6 @@ class Triage {
     }
   }
 
-  // Whatever reads a value of the wrong shape may fail in any way.
-  void find_wrong_shape() {
-    if (!finding_.minimal || !rig_.is_own_compiler() ||
-        suspect_.failure.kind == FailureKind::WrongShape) {
-      return;
-    }
-    for (const Case& part : cut_short(best_)) {
-      const Verdict verdict = sandbox_.judge(part);
-      if (!verdict.failure || verdict.failure->kind != FailureKind::WrongShape) continue;
-      wrong_shape_ = signature_of(reports::Finding{.failure = *verdict.failure}, part,
-                                  features_of(part, verdict));
-      return;
-    }
-  }
-
   const Rig& rig_;
   const reports::Suspect& suspect_;
   const TriageSettings& settings_;
@@ -303,7 +283,6 @@ class Triage {
   Case best_;
   std::set<std::string> features_;  // Of `best_`.
   std::vector<Case> before_;
-  std::string wrong_shape_;  // The signature of an earlier value of `best_` that has one.
   std::vector<reports::Suspect> others_;
   Sandbox sandbox_;
 };

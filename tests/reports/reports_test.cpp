@@ -126,13 +126,14 @@ TEST(Signature, SeveralOpsCoverACaseThatHasThemBesideItsNeeds) {
   EXPECT_FALSE(covers("wrong-alias: flip+reshape", finding));
 }
 
-TEST(Signature, AConsequenceBelongsToItsWrongShapeAndCoversNoOther) {
-  const std::string refusal = consequence_of("wrong-shape: flip+slice", "refused-valid");
-  EXPECT_TRUE(covers("wrong-shape: slice", refusal));
-  EXPECT_FALSE(covers("wrong-shape: pad", refusal));
-  EXPECT_FALSE(covers("refused-valid", refusal));
-  EXPECT_FALSE(covers(refusal, "wrong-shape: flip+slice"));
-  EXPECT_FALSE(covers("crash: a", "crash: a, then b"));
+TEST(Signature, AnOutputsOrderIsStridesAndALibraryOpIsAKernel) {
+  const corpus::Case reduced = corpus::parse_case(
+      "fissure 1\nx = input f32[2, 2]\na = neg(x)\nb = matmul(a, x)\noutput b order=[1, 0]\n"
+      "call\nx = [2, 2] values(1)\nend\n",
+      "test");
+  const Finding finding{.failure = {.kind = oracles::FailureKind::WrongValue}, .kernels = {"neg"}};
+  EXPECT_EQ(signature_of(finding, reduced, {"layout:output-order"}),
+            "wrong-result, with kernels+matmul+strides");
 }
 
 TEST(Signature, NamesAStalePlanByWhatChanged) {

@@ -86,19 +86,6 @@ TEST_F(Triage, ABucketKeepsOneCaseForEachSetOfOps) {
   EXPECT_THAT(read_file(settings.out / "report.html"), HasSubstr("Also fails with prod"));
 }
 
-TEST_F(Triage, WhatFollowsFromAWrongShapeIsAVariantOfIt) {
-  write_cases(1, {{0, "exp"}});
-  behaviour.judge = [](const Case& test_case) -> std::optional<Failure> {
-    if (!has(test_case, Op::Exp)) return std::nullopt;
-    return Failure{.kind = has(test_case, Op::Abs) ? FailureKind::RefusedValid
-                                                   : FailureKind::WrongShape};
-  };
-  const reports::Summary summary = run();
-  ASSERT_THAT(signatures(summary), ElementsAre("wrong-shape: exp"));
-  ASSERT_EQ(summary.findings[0].variants.size(), 1);
-  EXPECT_EQ(summary.findings[0].variants[0].signature, "wrong-shape: exp, then refused-valid");
-}
-
 TEST_F(Triage, NamesTheSwitchThatCuresAWrongResult) {
   write_cases(1);
   const std::string culprit(switches().back().name);
