@@ -22,7 +22,6 @@ std::string ops_of(const Finding& finding);
 
 /// Whether `specific` is most likely the same bug, in a case that could not be reduced as far: it
 /// has the kind of `general` and all its needs or ops, and a cure that doesn't speak against it.
-///
 bool covers(std::string_view general, std::string_view specific);
 
 /// As above, or if `general` names several ops, and the finding's case has them all beside its
