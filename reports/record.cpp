@@ -80,6 +80,7 @@ void absorb(Finding& bucket, Finding more) {
   bucket.hits += more.hits;
   bucket.reductions += more.reductions;
   if (more.minimal && more.before.empty()) more.alike.emplace(ops_of(more), more.reduced);
+  if (more.alike.empty()) return;
   more.alike.erase(ops_of(bucket));
   for (auto& other : more.alike) {
     if (bucket.alike.size() < kMostAlike) bucket.alike.insert(std::move(other));
