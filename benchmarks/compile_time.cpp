@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdio>
 #include <ctime>
 #include <map>
@@ -55,9 +56,19 @@ Value norm(Fusion& fusion, Value value, Value /*other*/) {
   return ops::sub(fusion, value, ops::broadcast(fusion, ops::sum(fusion, value, {2}), {2}));
 }
 
+// As an optimizer's step: ever more inputs, half of them updated.
+Value step(Fusion& fusion, Value value, Value other) {
+  const Value parameter = fusion.input(DType::F32, kSizes, Layout::contiguous(3));
+  const Value gradient = fusion.input(DType::F32, kSizes, Layout::contiguous(3));
+  fusion.update(parameter,
+                ops::sub(fusion, parameter, ops::mul(fusion, ops::sin(fusion, gradient), other)));
+  return value;
+}
+
 constexpr Family kFamilies[] = {{"pointwise chain", chain},    {"reshapes and permutes", views},
                                 {"stacked diamonds", diamond}, {"diamonds of views", view_diamond},
-                                {"flips and pads", shift},     {"stacked reductions", norm}};
+                                {"flips and pads", shift},     {"stacked reductions", norm},
+                                {"many updates", step}};
 
 struct Cost {
   double milliseconds = 0;
@@ -80,9 +91,13 @@ std::size_t compile(const Family& family, int op_count) {
     value = family.extend(fusion, value, other);
   fusion.output(ops::neg(fusion, value));
 
-  std::vector<float> memory(kSizes[0] * kSizes[1] * kSizes[2]);
-  const TensorRef tensor{memory.data(), DType::F32, kSizes, {kSizes[1] * kSizes[2], kSizes[2], 1}};
-  return Executable(std::move(fusion)).explain(std::vector<Argument>(2, tensor)).kernels.size();
+  // Planning reads no tensor, so they need only lie apart.
+  std::vector<Argument> arguments;
+  for (std::uintptr_t i = 1; i <= fusion.inputs().size(); ++i) {
+    arguments.emplace_back(TensorRef{
+        std::bit_cast<void*>(i << 20), DType::F32, kSizes, {kSizes[1] * kSizes[2], kSizes[2], 1}});
+  }
+  return Executable(std::move(fusion)).explain(arguments).kernels.size();
 }
 
 Cost measure(const Family& family, int op_count) {

@@ -1,5 +1,5 @@
-// Sees each stage's product, in the order below, and may change it. Dumps and planted faults are
-// built on it, so that the compiler holds no code for either. Several threads may call one hook.
+// Sees each stage's product, in the order below, and may change it. Planted faults are built on
+// it, so that the compiler holds no code for them. Several threads may call one hook.
 #pragma once
 
 #include <fissure/context.h>

@@ -68,6 +68,8 @@ bool is_sticky(CUresult result) {
                                   CUDA_ERROR_LAUNCH_FAILED,
                                   CUDA_ERROR_ECC_UNCORRECTABLE,
                                   CUDA_ERROR_CONTAINED,
+                                  CUDA_ERROR_TENSOR_MEMORY_LEAK,
+                                  CUDA_ERROR_MPS_CLIENT_TERMINATED,
                                   CUDA_ERROR_EXTERNAL_DEVICE};
   return std::ranges::find(kSticky, result) != std::end(kSticky);
 }

@@ -1,6 +1,6 @@
 #include "compiler/cuda/nvrtc.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nvrtc.h>
 
 #include <algorithm>

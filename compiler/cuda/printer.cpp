@@ -1,6 +1,6 @@
 #include "compiler/cuda/printer.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "compiler/cuda/hash.h"
 #include "compiler/cuda/spelling.h"

@@ -1,6 +1,6 @@
 #include "compiler/cuda/spelling.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <cmath>

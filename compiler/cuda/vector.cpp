@@ -1,6 +1,6 @@
 #include "compiler/cuda/vector.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

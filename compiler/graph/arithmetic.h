@@ -14,6 +14,7 @@ using Bits = std::uint64_t;
 /// Converts as Op::Cast does.
 Bits to_bits(Scalar value, DType dtype);
 Scalar from_bits(Bits bits, DType dtype);
+inline Scalar held_as(Scalar value, DType dtype) { return from_bits(to_bits(value, dtype), dtype); }
 
 /// Computes `count` elements. Operands past the op's arity are not read.
 using LaneFunction = void (*)(Bits* result, const Bits* a, const Bits* b, const Bits* c,

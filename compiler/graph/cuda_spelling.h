@@ -11,7 +11,7 @@ namespace fissure {
 
 /// For a pointwise op other than Cast, and a dtype that it takes: an expression that needs no
 /// header, to stand on the right of an `=`. It is a fmt format string, with {0}, {1} and {2} for
-/// the operands. Each must be a plain variable name, since it may be repeated. The types are
+/// the operands. Each may be repeated, and must need no parentheses. The types are
 /// double, float, long long, int and bool.
 std::string_view cuda_spelling(Op op, DType dtype);
 

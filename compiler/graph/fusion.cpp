@@ -82,10 +82,8 @@ Value Fusion::scalar_input(DType dtype) {
 }
 
 Value Fusion::constant(Scalar value, DType dtype) {
-  return append({.op = Op::Constant,
-                 .dtype = dtype,
-                 .is_scalar = true,
-                 .constant = from_bits(to_bits(value, dtype), dtype)});
+  return append(
+      {.op = Op::Constant, .dtype = dtype, .is_scalar = true, .constant = held_as(value, dtype)});
 }
 
 Value Fusion::apply(Op op, std::vector<Value> operands, Dims attributes,

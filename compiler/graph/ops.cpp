@@ -17,7 +17,7 @@ Value value_of(Fusion& f, const Operand& operand, DType dtype) {
   const auto exactly = [](Scalar scalar) {
     return std::visit([](auto x) { return static_cast<long double>(x); }, scalar);
   };
-  if (!is_floating(dtype) && exactly(from_bits(to_bits(number, dtype), dtype)) != exactly(number)) {
+  if (!is_floating(dtype) && exactly(held_as(number, dtype)) != exactly(number)) {
     refuse("{} can't hold the number {}", name_of(dtype),
            std::visit([](auto x) { return fmt::format("{}", x); }, number));
   }

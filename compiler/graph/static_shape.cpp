@@ -1,6 +1,6 @@
 #include "compiler/graph/static_shape.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

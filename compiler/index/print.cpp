@@ -13,7 +13,8 @@ std::string print(Size size, int depth);
 
 std::string print(const Probe& probe) {
   static constexpr std::array kForms{"in{0}.size({1})", "in{0}.stride({1})",     "in{0}.address",
-                                     "in{0}",           "overlap(in{0}, in{1})", "overlap(in{0})"};
+                                     "in{0}",           "overlap(in{0}, in{1})", "overlap(in{0})",
+                                     "neighbours"};
   return fmt::format(fmt::runtime(kForms[static_cast<int>(probe.kind)]), probe.argument,
                      probe.detail);
 }

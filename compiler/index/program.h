@@ -12,6 +12,12 @@ namespace fissure {
 /// Where a Size lies among the values that a Program computes.
 using Slot = std::int32_t;
 
+inline Dims values_at(std::span<const Slot> slots, const std::int64_t* values) {
+  Dims picked(slots.size());
+  for (std::size_t i = 0; i < slots.size(); ++i) picked[i] = values[slots[i]];
+  return picked;
+}
+
 class Program {
  public:
   [[nodiscard]] std::size_t slots() const { return initial_.size(); }

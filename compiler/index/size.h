@@ -44,8 +44,9 @@ struct Probe {
     Stride,
     Address,
     Value,        // The bits of a scalar or of a tensor on the host.
-    Overlap,      // With argument number `detail`, as an Overlap.
+    Overlap,      // With argument number `detail`, as an Overlap; -1 unless their ranges meet.
     SelfOverlap,  // 0 or 1.
+    Neighbours,   // Of no one argument: how many pairs `find_neighbours` gives.
   };
   Kind kind = Kind::Size;
   int argument = 0;

@@ -25,6 +25,10 @@ enum class Combine : std::uint8_t {
   SumExp,     // The sum of exp(x - max(x)).
 };
 
+inline bool gives_position(Combine combine) {
+  return combine == Combine::Argmax || combine == Combine::Argmin;
+}
+
 std::string_view name_of(Combine combine);
 
 /// What a Sum, Prod, Max or Min of no elements gives.

@@ -30,7 +30,7 @@ Size row_length(const Sizes& shape, const Dims& axes) {
 int reduce(GraphBuilder& builder, Combine combine, int x, const Dims& axes) {
   const Sizes shape = builder[x].shape;
   const Sizes kept = pick_axes(shape, axes, false);
-  const bool positions = combine == Combine::Argmax || combine == Combine::Argmin;
+  const bool positions = gives_position(combine);
   if (row_length(shape, axes) != 1) {
     return builder.add({.kind = Step::Kind::Reduce,
                         .dtype = positions ? DType::I64 : builder[x].dtype,

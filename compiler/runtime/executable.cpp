@@ -105,6 +105,20 @@ std::vector<cuda::Source> sources_for(Executable& executable, std::span<const Ar
       *ExecutableAccess::cache_of(executable).plan_for(arguments, place.device, values));
 }
 
+std::vector<PlannedOutput> outputs_for(Executable& executable,
+                                       std::span<const Argument> arguments) {
+  std::vector<std::int64_t> values;
+  const auto plan =
+      ExecutableAccess::cache_of(executable).plan_for(arguments, Place::kSimulator, values);
+  std::vector<PlannedOutput> outputs;
+  outputs.reserve(plan->outputs.size());
+  for (const auto& [view, input, is_input] : plan->outputs) {
+    outputs.push_back({view.buffer, is_input, view.dtype, values_at(view.sizes, values.data()),
+                       values_at(view.strides, values.data()), values[view.offset]});
+  }
+  return outputs;
+}
+
 std::set<std::string> features_reached(const Executable& executable) {
   return ExecutableAccess::cache_of(executable).features();
 }

@@ -1,19 +1,11 @@
 #include "compiler/runtime/run.h"
 
 #include "compiler/hook.h"
+#include "compiler/shapes/overlap.h"
 #include "compiler/simulator/simulator.h"
 
 namespace fissure {
 namespace {
-
-kernel::Pointer memory_of(const TensorRef& tensor) {
-  std::int64_t last = 0;
-  for (std::size_t axis = 0; axis < tensor.sizes.size(); ++axis) {
-    if (tensor.sizes[axis] == 0) return {static_cast<std::byte*>(tensor.data), 0};
-    last += (tensor.sizes[axis] - 1) * tensor.strides[axis];
-  }
-  return {static_cast<std::byte*>(tensor.data), (last + 1) * size_of(tensor.dtype)};
-}
 
 /// Before anything runs, so that a failure here leaves the inputs alone.
 void load_functions(const Plan& plan) {
@@ -32,7 +24,7 @@ class Run {
   Run(const Plan& plan, const Call& call) : plan_(plan), call_(call), buffers_(plan.bytes.size()) {
     for (std::size_t i = 0; i < call.arguments.size(); ++i) {
       if (const auto* tensor = std::get_if<TensorRef>(&call.arguments[i]))
-        buffers_[i].memory = memory_of(*tensor);
+        buffers_[i].memory = {static_cast<std::byte*>(tensor->data), span_bytes(*tensor)};
     }
     if (plan.device == Place::kSimulator) {
       machine_.emplace(plan.description);
@@ -105,15 +97,9 @@ class Run {
     if (machine_) machine_->forget(buffers_[library.result.buffer].memory);
   }
 
-  [[nodiscard]] Dims values_of(const std::vector<Slot>& slots) const {
-    Dims values(slots.size());
-    for (std::size_t i = 0; i < slots.size(); ++i) values[i] = call_.values[slots[i]];
-    return values;
-  }
-
   [[nodiscard]] TensorRef tensor_of(const Plan::View& view) const {
     return {buffers_[view.buffer].memory.data + call_.values[view.offset] * size_of(view.dtype),
-            view.dtype, values_of(view.sizes), values_of(view.strides)};
+            view.dtype, values_at(view.sizes, call_.values), values_at(view.strides, call_.values)};
   }
 
   const Plan& plan_;

@@ -9,10 +9,6 @@ using kernel::Type;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-bool gives_position(Combine combine) {
-  return combine == Combine::Argmax || combine == Combine::Argmin;
-}
-
 }  // namespace
 
 // Argmax and Argmin: (value, position). Deviation: (count, mean, deviation). SumExp: (maximum,

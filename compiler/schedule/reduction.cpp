@@ -28,7 +28,7 @@ class ReductionKernel {
         threads_(emitter_, shape, body.axes[kElementAxis]) {}
 
   void emit() {
-    const bool has_columns = std::ranges::count(body_.folds, Scope::Column, &Fold::scope) > 0;
+    const bool has_columns = columns_of(body_) > 0;
     if (shape_.transient) {
       for (const int id : row_loads())
         emitter_.set_transient(emitter_.global(body_.terms[id].buffer));
@@ -288,7 +288,7 @@ void schedule_rows(Workshop& workshop, const RowBody& rows) {
   const Body& body = rows.body;
   const RowShape shape = choose_row_shape(workshop, rows);
   const bool combines = body.folds[0].partial;
-  const bool has_columns = std::ranges::count(body.folds, Scope::Column, &Fold::scope) > 0;
+  const bool has_columns = columns_of(body) > 0;
   if (!combines) {
     planning.features.insert(has_columns   ? "scheduler:inner-outer"
                              : shape.inner ? "scheduler:reduction-inner"

@@ -38,10 +38,6 @@ int floor_power(std::int64_t value) {
       std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
 }
 
-int columns_of(const Body& body) {
-  return static_cast<int>(std::ranges::count(body.folds, Scope::Column, &Fold::scope));
-}
-
 class Chooser {
  public:
   Chooser(const Workshop& workshop, const RowBody& rows)
@@ -266,6 +262,10 @@ class Chooser {
 };
 
 }  // namespace
+
+int columns_of(const Body& body) {
+  return static_cast<int>(std::ranges::count(body.folds, Scope::Column, &Fold::scope));
+}
 
 int bucket(Size size, int low, int high) {
   const auto above = std::bit_ceil(static_cast<std::uint64_t>(size.hint()));

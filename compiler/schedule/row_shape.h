@@ -64,4 +64,7 @@ RowShape choose_row_shape(const Workshop& workshop, const RowBody& rows);
 /// The least power of two that is at least `size`, but from `low` to `high`, which are such powers.
 int bucket(Size size, int low, int high);
 
+/// How many of its folds run across the rows.
+int columns_of(const Body& body);
+
 }  // namespace fissure

@@ -194,8 +194,7 @@ class Segmenter {
     const Indices along = pick_axes(member.at, step.axes, true);
     const Dims reduced = axes_in(along);
     const Dims kept = other_axes(reduced, segment.axes.size());
-    const bool ordered =
-        !reduces || step.combine == Combine::Argmax || step.combine == Combine::Argmin;
+    const bool ordered = !reduces || gives_position(step.combine);
     if (axes_in(pick_axes(member.at, step.axes, false)) != kept ||
         (ordered && (reduced.size() != 1 || along[0].weight() != 1))) {
       return "its rows cut across the segment's axes";
@@ -215,7 +214,7 @@ class Segmenter {
     for (const Member& other : segment.members) {
       const Step& theirs = graph_.steps[other.stage->step];
       if (theirs.kind != Step::Kind::Reduce) continue;
-      if (theirs.combine == Combine::Argmax || theirs.combine == Combine::Argmin) {
+      if (gives_position(theirs.combine)) {
         return "it runs along other axes";
       }
       ++reductions;

@@ -4,6 +4,7 @@
 
 #include "compiler/check.h"
 #include "compiler/graph/op_table.h"
+#include "compiler/shapes/neighbours.h"
 
 namespace fissure {
 namespace {
@@ -20,6 +21,12 @@ std::map<std::pair<int, int>, Overlap> find_overlaps(Algebra& algebra, const Fus
     ask(equal(symbol(algebra, probe, value), value), Topic::Overlap);
     return value;
   };
+  if (fusion.updates().empty()) return {};
+  // If as many pairs are neighbours in a later call, and these still are, then no others are.
+  answer({Probe::Kind::Neighbours});
+  std::vector<std::pair<int, int>> neighbours = find_neighbours(fusion, arguments);
+  std::ranges::sort(neighbours);
+
   std::map<std::pair<int, int>, Overlap> overlaps;
   for (const Update& update : fusion.updates()) {
     const int target = input_number(fusion, update.target);
@@ -27,8 +34,9 @@ std::map<std::pair<int, int>, Overlap> find_overlaps(Algebra& algebra, const Fus
     if (answer({Probe::Kind::SelfOverlap, target}) != 0) {
       refuse("update: input {} overlaps itself, so it can't be updated", target);
     }
-    for (int other = 0; other < inputs.size(); ++other) {
-      if (other == target || !on_device(fusion, other) || inputs[other].tensor.empty()) continue;
+    for (auto pair = std::ranges::lower_bound(neighbours, std::pair{target, 0});
+         pair != neighbours.end() && pair->first == target; ++pair) {
+      const int other = pair->second;
       const auto overlap = static_cast<Overlap>(answer({Probe::Kind::Overlap, target, other}));
       if (overlap == Overlap::None) continue;
       if (overlaps.contains({other, other})) {

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "compiler/runtime/overlap.h"
+#include "compiler/shapes/overlap.h"
 #include "compiler/shapes/shapes.h"
 
 namespace fissure {

@@ -1,6 +1,6 @@
 #include "compiler/shapes/arguments.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -11,7 +11,8 @@
 
 #include "compiler/check.h"
 #include "compiler/graph/allocation_axes.h"
-#include "compiler/runtime/overlap.h"
+#include "compiler/shapes/neighbours.h"
+#include "compiler/shapes/overlap.h"
 
 namespace fissure {
 namespace {
@@ -162,8 +163,12 @@ std::int64_t read_probe(const Fusion& fusion, std::span<const Argument> argument
       return tensor->strides[probe.detail];
     case Probe::Kind::Address:
       return std::bit_cast<std::int64_t>(tensor->data);
-    case Probe::Kind::Overlap:
-      return static_cast<int>(overlap_of(*tensor, std::get<TensorRef>(arguments[probe.detail])));
+    case Probe::Kind::Overlap: {
+      const auto& other = std::get<TensorRef>(arguments[probe.detail]);
+      return ranges_meet(*tensor, other) ? static_cast<int>(overlap_of(*tensor, other)) : -1;
+    }
+    case Probe::Kind::Neighbours:
+      return std::ssize(find_neighbours(fusion, arguments));
     case Probe::Kind::SelfOverlap:
       return overlaps_itself(*tensor) ? 1 : 0;
     case Probe::Kind::Value:

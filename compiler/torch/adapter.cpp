@@ -5,13 +5,11 @@
 #include <ATen/ops/argsort.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
-#include <ATen/ops/index_select.h>
 #include <ATen/ops/matmul.h>
 #include <ATen/ops/mm.h>
 #include <ATen/ops/topk.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/DeviceGuard.h>
-#include <c10/core/GradMode.h>
 #include <dlfcn.h>
 #include <fissure/torch.h>
 
@@ -21,6 +19,8 @@
 
 #include "compiler/check.h"
 #include "compiler/cuda/device.h"
+#include "compiler/shapes/arguments.h"
+#include "compiler/shapes/overlap.h"
 
 namespace fissure {
 namespace {
@@ -32,7 +32,9 @@ constexpr std::array kTorchTypes = {at::kDouble, at::kFloat, at::kHalf, at::kBFl
 at::Device resolved(at::Device device) {
   if (device.is_cpu()) return at::kCPU;
   if (!device.is_cuda()) not_supported("tensors on {}: use cuda or cpu", device.str());
-  if (!load_torch_cuda()) refuse("{} was asked for, but there is no GPU", device.str());
+  if (!load_torch_cuda())
+    refuse("{} was asked for, but there is no GPU: {}", device.str(),
+           cuda::driver_status().problem);
   at::globalContext().lazyInitDevice(at::kCUDA);
   return device.has_index() ? device : c10::impl::getDeviceGuardImpl(at::kCUDA)->getDevice();
 }
@@ -68,16 +70,6 @@ void linear(const at::Tensor& result, const std::vector<at::Tensor>& operands) {
   }
 }
 
-void embedding(const at::Tensor& result, const at::Tensor& table, const at::Tensor& index) {
-  at::Tensor rows = result.view({-1, result.size(-1)});
-  if (table.size(0) == 0) {
-    rows.zero_();
-  } else {
-    // Torch meets an index out of range with a device-side assertion, which no process survives.
-    at::index_select_out(rows, table, 0, index.clamp(0, table.size(0) - 1).reshape({-1}));
-  }
-}
-
 /// `argument` keeps the capacity of its vectors, so that a repeated call allocates nothing here.
 void describe(const at::Tensor& tensor, std::size_t position, Argument& argument) {
   if (!tensor.defined()) refuse("argument {} is an undefined tensor", position);
@@ -92,6 +84,12 @@ void describe(const at::Tensor& tensor, std::size_t position, Argument& argument
   ref->data = const_cast<void*>(tensor.const_data_ptr());
   ref->sizes.assign(tensor.sizes().begin(), tensor.sizes().end());
   ref->strides.assign(tensor.strides().begin(), tensor.strides().end());
+  const std::int64_t span = span_bytes(*ref);
+  const std::int64_t needed = (tensor.storage_offset() * size_of(ref->dtype)) + span;
+  if (span > 0 && needed > tensor.storage().nbytes()) {
+    refuse("argument {} needs {} bytes, but its storage has been resized to {}", position, needed,
+           tensor.storage().nbytes());
+  }
 }
 
 void describe(const std::vector<TorchArgument>& arguments, std::vector<Argument>& described) {
@@ -105,7 +103,7 @@ void describe(const std::vector<TorchArgument>& arguments, std::vector<Argument>
   }
 }
 
-void check_count(const Fusion& fusion, const std::vector<TorchArgument>& arguments) {
+void check_argument_count(const Fusion& fusion, const std::vector<TorchArgument>& arguments) {
   if (arguments.size() != fusion.inputs().size()) {
     refuse("the fusion has {} inputs, but the call has {} arguments", fusion.inputs().size(),
            arguments.size());
@@ -134,9 +132,7 @@ at::Device device_of(std::span<const Input> inputs, const std::vector<TorchArgum
 
 const at::Tensor* target_of(const Fusion& fusion, const Update& update,
                             const std::vector<TorchArgument>& arguments) {
-  const std::span inputs = fusion.inputs();
-  const auto input = std::ranges::lower_bound(inputs, update.target, {}, &Input::value);
-  return std::get_if<at::Tensor>(&arguments[input - inputs.begin()]);
+  return std::get_if<at::Tensor>(&arguments[input_number(fusion, update.target)]);
 }
 
 std::int64_t elements_from(const void* base, const TensorRef& tensor) {
@@ -146,9 +142,10 @@ std::int64_t elements_from(const void* base, const TensorRef& tensor) {
 }
 
 at::Tensor view_of(const at::Tensor& input, const TensorRef& view) {
-  const c10::AutoGradMode no_grad(false);
-  return input.as_strided(view.sizes, view.strides,
-                          input.storage_offset() + elements_from(input.const_data_ptr(), view));
+  // A view that is made without grad mode would still require grad.
+  return (input.requires_grad() ? input.detach() : input)
+      .as_strided(view.sizes, view.strides,
+                  input.storage_offset() + elements_from(input.const_data_ptr(), view));
 }
 
 /// Built without the dispatcher, which would cost more than all the rest of a small call.
@@ -225,8 +222,6 @@ void TorchContext::run_library(const LibraryCall& call) {
     multiply(result, operands[0], operands[1]);
   } else if (call.op == Op::Linear) {
     linear(result, operands);
-  } else if (call.op == Op::Embedding) {
-    embedding(result, operands[0], operands[1]);
   } else if (call.op == Op::Argsort) {
     at::argsort_out(result, with_one_nan(operands[0]), /*stable=*/true, attributes[0],
                     attributes[1] != 0);
@@ -241,7 +236,7 @@ void TorchContext::run_library(const LibraryCall& call) {
 std::vector<at::Tensor> execute(Executable& executable, const std::vector<TorchArgument>& arguments,
                                 std::optional<at::Device> device) {
   const Fusion& fusion = executable.fusion();
-  check_count(fusion, arguments);
+  check_argument_count(fusion, arguments);
 
   // A copy-on-write target moves to memory of its own, before any address is taken.
   for (const Update& update : fusion.updates()) {
@@ -278,7 +273,7 @@ std::vector<at::Tensor> execute(Executable& executable, const std::vector<TorchA
 
 Explanation explain(Executable& executable, const std::vector<TorchArgument>& arguments,
                     std::optional<at::Device> device) {
-  check_count(executable.fusion(), arguments);
+  check_argument_count(executable.fusion(), arguments);
   std::vector<Argument> described;
   describe(arguments, described);
   const TorchContext context(device_of(executable.fusion().inputs(), arguments, device));

@@ -6,7 +6,7 @@
 
 #include "compiler/check.h"
 #include "compiler/graph/arithmetic.h"
-#include "compiler/runtime/overlap.h"
+#include "compiler/shapes/overlap.h"
 #include "fuzz/generator/layouts.h"
 
 namespace fissure::fuzz {

@@ -11,8 +11,6 @@ using Kind = Data::Kind;
 
 constexpr int kF32Bits = 24;
 
-Scalar held_as(Scalar value, DType dtype) { return from_bits(to_bits(value, dtype), dtype); }
-
 // Lists have prime lengths, so that they fall differently on each row.
 Data factors(Choices& choices, DType dtype, std::int64_t count) {
   Data data{.kind = Kind::Values};

@@ -78,14 +78,16 @@ enum class Op : std::uint8_t {
   Cumsum, Cumprod, Cummax, Cummin,
 
   // Lookups; attributes: axis. An index is an i64 or i32 tensor of values in [0, size). One out of
-  // range touches no memory, makes what depends on it unspecified, and raises Executable's flag.
+  // range reaches no memory outside x, makes what depends on it unspecified (for a scatter, the
+  // whole result), and raises Executable's flag.
   IndexSelect,    // (x, index of rank 1)
   Gather,         // (x, index of x's rank, no larger than x on the other axes): the index's shape
   TakeAlongAxis,  // (x, index of x's rank); on the other axes, the two stretch as pointwise operands
   Scatter,        // (x, index, tensor or scalar source), as torch.scatter. Where indices repeat,
                   // any one of their values lands, and calls may differ.
 
-  // Library ops, which libtorch runs as segments of their own.
+  // Library ops, which libtorch runs as segments of their own, but for Embedding: that is a lookup,
+  // and is fused as one.
   Matmul,     // (a, b) of a floating dtype, as torch.matmul
   Linear,     // (x, weight of rank 2[, bias of rank 1]) of a floating dtype
   Embedding,  // (table of rank 2, index of any rank)

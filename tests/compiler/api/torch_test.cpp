@@ -53,6 +53,38 @@ TEST_F(Api, AReturnedInputOrUpdateIsThatVeryTensor) {
   EXPECT_GT(input._version(), version);
 }
 
+TEST_F(Api, ATensorWhoseStorageWasFreedIsRefused) {
+  f.output(ops::neg(f, x));
+  const at::Tensor input = counting({2, 3});
+  input.storage().set_data_ptr_noswap(at::DataPtr(nullptr, device));
+  input.storage().set_nbytes(0);
+  EXPECT_THAT([&] { run({input}); }, ThrowsMessage<UserError>(HasSubstr("resized to 0")));
+}
+
+TEST_F(Api, AViewOfAParameterNeedsNoGrad) {
+  f.output(ops::permute(f, x, {1, 0}));
+  const at::Tensor input = counting({2, 3}).clone().requires_grad_();
+  const at::Tensor view = run({input})[0];
+  EXPECT_TRUE(view.is_alias_of(input));
+  EXPECT_FALSE(view.requires_grad());
+}
+
+TEST_F(Api, APlanIsNotReusedWhenAnotherPairOfInputsOverlaps) {
+  const Value a = f.input(F32, {kSymbolic, kSymbolic});
+  const Value b = f.input(F32, {kSymbolic, kSymbolic});
+  f.update(x, ops::add(f, a, b));
+  Executable executable(f);
+  const at::Tensor apart = counting({3, 3});
+  for (const int shared : {0, 1, 2, 1}) {
+    const at::Tensor target = counting({3, 3});
+    const at::Tensor first = shared == 1 ? target.t() : apart.t();
+    const at::Tensor second = shared == 2 ? target.t() : apart.t();
+    const at::Tensor expected = first.add(second);
+    execute(executable, {target, first, second}, device);
+    EXPECT_TRUE(target.equal(expected)) << shared;
+  }
+}
+
 TEST_F(Api, AViewOfUpdatedMemoryHoldsTheOldValuesAndOneOfTheUpdateTheNew) {
   const Value alias = f.input(F32, {kSymbolic});
   const Value y = ops::neg(f, x);

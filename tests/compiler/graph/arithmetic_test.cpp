@@ -27,7 +27,7 @@ double real(Op op, DType dtype, double a, double b = 0) {
 
 template <typename T>
 T converted(Scalar value, DType dtype) {
-  return std::get<T>(from_bits(to_bits(value, dtype), dtype));
+  return std::get<T>(held_as(value, dtype));
 }
 
 TEST(OpTable, NamesLeadBackToTheirOps) {

@@ -13,6 +13,12 @@ enum class Overlap : std::uint8_t {
   Partial,
 };
 
+/// From the first byte to past the last, or 0 if there are no elements.
+std::int64_t span_bytes(const TensorRef& tensor);
+
+/// Whether their address ranges do, as those of tensors that overlap or interleave.
+bool ranges_meet(const TensorRef& a, const TensorRef& b);
+
 /// Takes a few nanoseconds where the address ranges are disjoint.
 Overlap overlap_of(const TensorRef& a, const TensorRef& b);
 

@@ -1,7 +1,7 @@
 // Both questions come down to one: can bounded multiples of some strides add up to a given offset?
 // That is NP-hard in general, but a search from the largest stride down, pruned by reach and by
 // divisibility, takes a few steps on views made by slicing, permuting and reshaping.
-#include "compiler/runtime/overlap.h"
+#include "compiler/shapes/overlap.h"
 
 #include <algorithm>
 #include <numeric>
@@ -105,14 +105,8 @@ class Sums {
   std::int64_t steps_ = 0;
 };
 
-/// From the first byte to past the last, or 0 if there are no elements.
-std::int64_t span_bytes(const TensorRef& tensor) {
-  std::int64_t last = 0;
-  for (std::size_t axis = 0; axis < tensor.sizes.size(); ++axis) {
-    if (tensor.sizes[axis] == 0) return 0;
-    last += (tensor.sizes[axis] - 1) * tensor.strides[axis];
-  }
-  return (last + 1) * size_of(tensor.dtype);
+std::int64_t distance_between(const TensorRef& a, const TensorRef& b) {
+  return reinterpret_cast<std::intptr_t>(b.data) - reinterpret_cast<std::intptr_t>(a.data);
 }
 
 bool identical(const TensorRef& a, const TensorRef& b) {
@@ -140,12 +134,24 @@ bool strides_nest(const TensorRef& tensor) {
 
 }  // namespace
 
-Overlap overlap_of(const TensorRef& a, const TensorRef& b) {
-  const std::int64_t distance =
-      reinterpret_cast<std::intptr_t>(b.data) - reinterpret_cast<std::intptr_t>(a.data);
+std::int64_t span_bytes(const TensorRef& tensor) {
+  std::int64_t last = 0;
+  for (std::size_t axis = 0; axis < tensor.sizes.size(); ++axis) {
+    if (tensor.sizes[axis] == 0) return 0;
+    last += (tensor.sizes[axis] - 1) * tensor.strides[axis];
+  }
+  return (last + 1) * size_of(tensor.dtype);
+}
+
+bool ranges_meet(const TensorRef& a, const TensorRef& b) {
   const std::int64_t a_span = span_bytes(a);
   const std::int64_t b_span = span_bytes(b);
-  if (a_span == 0 || b_span == 0 || distance >= a_span || -distance >= b_span) return Overlap::None;
+  const std::int64_t distance = distance_between(a, b);
+  return a_span > 0 && b_span > 0 && distance < a_span && -distance < b_span;
+}
+
+Overlap overlap_of(const TensorRef& a, const TensorRef& b) {
+  if (!ranges_meet(a, b)) return Overlap::None;
   if (identical(a, b)) return Overlap::Identical;
 
   // Walk a forward from its first byte and b backward from its last. They meet if the two walks,
@@ -159,7 +165,7 @@ Overlap overlap_of(const TensorRef& a, const TensorRef& b) {
   }
   Sums sums(std::move(terms));
   for (int within = 0; within <= size_of(a.dtype) + size_of(b.dtype) - 2; ++within) {
-    if (sums.contains(distance + b_span - 1 - within)) return Overlap::Partial;
+    if (sums.contains(distance_between(a, b) + span_bytes(b) - 1 - within)) return Overlap::Partial;
   }
   return Overlap::None;
 }

@@ -1,4 +1,4 @@
-#include "compiler/runtime/overlap.h"
+#include "compiler/shapes/overlap.h"
 
 #include <gtest/gtest.h>
 
