@@ -97,7 +97,7 @@ struct FusionReader::Arguments {
 };
 
 Scalar literal_as(const Scalar& value, DType dtype) {
-  const Scalar converted = from_bits(to_bits(value, dtype), dtype);
+  const Scalar converted = held_as(value, dtype);
   const auto real = [](const Scalar& scalar) {
     return std::visit([](auto x) { return static_cast<double>(x); }, scalar);
   };

@@ -61,11 +61,19 @@ class Walk {
     const std::vector<Value> results = results_of(fusion_);
     const std::vector<int> last_use = last_uses(fusion_, results);
     values_.resize(fusion_.nodes().size());
+    std::vector<bool> follows_max(values_.size());
     for (value_ = {0}; value_.id < values_.size(); ++value_.id) {
       is_result_ = last_use[value_.id] == values_.size();
       Bounds& bounds = values_[value_.id];
       bounds = info(node().op).family == Family::Leaf ? leaf(inputs) : op();
       if (is_floating(node().dtype)) loosen(bounds);
+      follows_max[value_.id] =
+          node().op == Op::Max ||
+          std::ranges::any_of(node().operands, [&](Value x) { return follows_max[x.id]; });
+      // Only a sum of exp(x - max(x)) may be rescaled, however that is spelled.
+      if (node().op == Op::Exp && !follows_max[value_.id]) {
+        for (Bound& bound : bounds) bound.exponential = false;
+      }
       for (const Value operand : node().operands) {
         if (last_use[operand.id] == value_.id) recycle(std::move(values_[operand.id]));
       }

@@ -224,7 +224,9 @@ Bound PointwiseRule::operator()(const Bound& a, const Bound& b) const {
   Bound result = row_->real(a, b,
                             {dtype_, budget + contract_.extra_ulps, contract_.extra_ulps,
                              contract_.keeps_subnormals, contract_.exact_remainders});
-  if (budget > 0 && contract_.absolute_error > 0 && result.has_numbers()) {
+  const bool is_function =
+      budget > 0 || row_->op == Op::Exp || row_->op == Op::Sigmoid || row_->op == Op::Silu;
+  if (is_function && contract_.absolute_error > 0 && result.has_numbers()) {
     result.include(result.lower() - contract_.absolute_error);
     result.include(result.upper() + contract_.absolute_error);
   }

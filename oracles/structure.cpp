@@ -1,6 +1,6 @@
 #include "oracles/structure.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstring>

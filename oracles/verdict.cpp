@@ -1,6 +1,6 @@
 #include "oracles/verdict.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace fissure::oracles {
 

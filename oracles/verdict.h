@@ -73,6 +73,9 @@ struct Verdict {
   ElementCount real_data;
   std::int64_t eager_outside_bounds = 0;  // Elements.
   std::set<std::string> features;         // What the target says that it reached.
+
+  /// Whether any call was judged.
+  [[nodiscard]] bool is_conclusive() const { return inconclusive + declined < calls; }
 };
 
 }  // namespace fissure::oracles

@@ -27,8 +27,8 @@ class Planter : public Hook {
  public:
   explicit Planter(std::vector<const Planted*> faults) : faults_(std::move(faults)) {}
 
-  void on_begin(const Fusion& fusion, std::span<const Argument> arguments) override {
-    sight() = {.fusion = &fusion, .arguments = arguments};
+  void on_begin(const Fusion& fusion, std::span<const Argument> /*arguments*/) override {
+    sight() = {.fusion = &fusion};
   }
   void on_inputs(const Fusion& /*fusion*/, std::vector<Described>& inputs) override {
     apply(inputs);

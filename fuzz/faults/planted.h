@@ -10,7 +10,6 @@ namespace fissure::faults {
 /// What the hook has seen of the planning on this thread. Later members are set by later stages.
 struct Sight {
   const Fusion* fusion = nullptr;
-  std::span<const Argument> arguments;
   std::vector<Described> inputs;
   std::vector<Resolved> resolved;
   Planning* planning = nullptr;

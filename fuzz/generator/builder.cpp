@@ -21,6 +21,7 @@ Value Builder::input(DType dtype, const Shape& shape, Role role, const Extent& b
   std::array<Concrete, kVariants> values;
   for (int v = 0; v < kVariants; ++v) values[v] = {dtype, false, sizes_in(shape, v)};
   for (const Extent& size : shape) {
+    require(size.is_fixed() || swarm.allows(Trait::SymbolicSizes));
     const bool is_open = !size.is_fixed() || choices.percent(swarm.symbolic_percent);
     node.shape.push_back(is_open ? kSymbolic : size.in[0]);
   }
@@ -42,7 +43,7 @@ Value Builder::scalar_input(DType dtype, Role role, const Extent& bound) {
 }
 
 Value Builder::constant(Scalar value, DType dtype) {
-  value = from_bits(to_bits(value, dtype), dtype);
+  value = held_as(value, dtype);
   const double magnitude =
       std::visit([](auto x) { return std::abs(static_cast<double>(x)); }, value);
   std::array<Concrete, kVariants> values;

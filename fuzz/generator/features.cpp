@@ -108,7 +108,7 @@ class Collector {
     if (!node.is_scalar) add(fmt::format("dtype:{}", name_of(node.dtype)));
     const OpInfo& row = info(node.op);
     if (row.family == Family::Leaf) return;
-    add(fmt::format("op:{}", row.name));
+    add(fmt::format("op:{}", row.name), !node.is_scalar || node.op == Op::Size);
     add("graph:scalar-op", node.is_scalar && node.op != Op::Size);
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
       const Node& operand = fusion_[node.operands[i]];

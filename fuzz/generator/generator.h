@@ -42,7 +42,6 @@ std::optional<Trait> trait_named(std::string_view name);
 
 struct GeneratorSettings {
   int max_ops = 60;  // As Fusion::op_count counts them.
-  int min_calls = 1;
   int max_calls = 10;
   int max_rank = 6;
   std::int64_t max_elements = 4096;  // Of any one tensor; most cases stay far below it.

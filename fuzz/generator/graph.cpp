@@ -23,12 +23,25 @@ std::vector<Op> ops_from(Op first, Op last) {
   return ops;
 }
 
+// So a new pointwise op needs no row: it joins the inexact functions of its arity.
+std::vector<StepKind> with_unlisted_ops(std::vector<StepKind> kinds) {
+  for (const OpInfo& row : all_ops()) {
+    const auto lists_it = [&](auto& kind) { return std::ranges::count(kind.ops, row.op) > 0; };
+    if (row.family != Family::Pointwise || row.arity > 2 || std::ranges::any_of(kinds, lists_it))
+      continue;
+    std::ranges::find_if(kinds, [&](const StepKind& kind) {
+      return kind.rounds && kind.add == (row.arity == 1 ? unary_step : binary_step);
+    })->ops.push_back(row.op);
+  }
+  return kinds;
+}
+
 const std::vector<StepKind>& step_kinds() {
   using enum Op;
-  static const std::vector<StepKind> kinds = {
+  static const std::vector<StepKind> kinds = with_unlisted_ops({
       {binary_step, 24, 0, {Add, Add, Add, Sub, Sub, Mul, Mul, Minimum, Maximum}},
       {unary_step, 6, 0, ops_from(Abs, Trunc)},
-      {unary_step, 22, 0, ops_from(Acos, Tanh), true},
+      {unary_step, 22, 0, {}, true},
       {unary_step, 2, 0, ops_from(BitwiseNot, IsPosInf)},
       {binary_step, 8, 0, {Div, Div, Fmod, Remainder, Pow, Atan2, Nextafter}, true},
       {binary_step, 3, 0, {Div, Fmod, Remainder, Gcd}},
@@ -57,7 +70,7 @@ const std::vector<StepKind>& step_kinds() {
       {lookup_step, 5, 1, {IndexSelect, Gather, TakeAlongAxis}},
       {scatter_step, 2, 1, {Scatter}},
       {library_step, 2, 1, ops_from(Matmul, Topk)},
-  };
+  });
   return kinds;
 }
 

@@ -40,7 +40,6 @@ void check_settings(const GeneratorSettings& settings) {
   constexpr std::int64_t kMostElements = std::int64_t{1} << 32;
   check_range("max_ops", settings.max_ops, 1, kMaxOps);
   check_range("max_calls", settings.max_calls, 1, 1000);
-  check_range("min_calls", settings.min_calls, 1, settings.max_calls);
   check_range("max_rank", settings.max_rank, 0, kMaxRank);
   check_range("max_elements", settings.max_elements, 1, kMostElements);
   check_range("large_percent", settings.large_percent, 0, 100);
@@ -72,9 +71,8 @@ int draw_op_count(Choices& choices, int most) {
 void draw_scale(Choices& choices, Swarm& swarm) {
   const GeneratorSettings& settings = swarm.settings;
   swarm.ops = draw_op_count(choices, settings.max_ops);
-  const auto calls = choices.between(settings.min_calls, settings.max_calls);
-  swarm.calls =
-      static_cast<int>(std::min(calls, choices.between(settings.min_calls, settings.max_calls)));
+  const auto calls = choices.between(1, settings.max_calls);
+  swarm.calls = static_cast<int>(std::min(calls, choices.between(1, settings.max_calls)));
   swarm.rank = std::min(settings.max_rank, 1 + choices.weighted({11, 35, 33, 14, 5, 2}));
   if (settings.max_rank > 6 && choices.percent(20)) {
     swarm.rank = static_cast<int>(choices.between(7, settings.max_rank));

@@ -96,7 +96,7 @@ void simplify_placement(const DraftNode& node, Value input, Edits& edits) {
 }
 
 void retype(Draft& draft, DType from, DType to) {
-  const auto convert = [&](Scalar& value) { value = from_bits(to_bits(value, to), to); };
+  const auto convert = [&](Scalar& value) { value = held_as(value, to); };
   for (DraftNode& node : draft.nodes) {
     if (node.dtype != from) continue;
     node.dtype = to;

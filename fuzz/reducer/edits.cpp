@@ -43,7 +43,7 @@ void replace_uses(Draft& draft, Value old, Value replacement) {
 }
 
 corpus::Data converted(corpus::Data data, DType dtype) {
-  for (Scalar& value : data.values) value = from_bits(to_bits(value, dtype), dtype);
+  for (Scalar& value : data.values) value = held_as(value, dtype);
   if (dtype == DType::Bool && data.values.empty())
     return {corpus::Data::Kind::Integers, 0, 1, data.seed};
   if (is_integer(dtype)) {

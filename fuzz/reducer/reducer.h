@@ -12,8 +12,9 @@
 
 namespace fissure::fuzz {
 
-/// A candidate's graph and sizes are valid, but its data may not be (an index out of range), so a
-/// UserError from the predicate counts as "no". Anything else that it throws passes through.
+/// A candidate's graph and sizes are valid, but a call may be marked wrongly or need too much
+/// memory, so a UserError from the predicate counts as "no". Anything else that it throws passes
+/// through.
 using Predicate = std::function<bool(const corpus::Case& candidate)>;
 
 /// For slow targets, which try the candidates side by side. They come most promising first. Gives

@@ -165,6 +165,15 @@ TEST(PointwiseBounds, LetACastToHalfGoUnroundedOnlyIfTheContractDoes) {
   EXPECT_TRUE(cast(x, DType::F32, DType::F16, {.rounds_casts = false}).holds(x));
 }
 
+TEST(PointwiseBounds, GrantEveryMathFunctionTheContractsAbsoluteError) {
+  const Bound x = Bound::real(-20);
+  for (const Op op : {Op::Exp, Op::Sigmoid, Op::Silu, Op::Exp2}) {
+    EXPECT_FALSE(apply(op, x).holds(Bound::real(0)));
+    const PointwiseRule lax(op, DType::F32, {.absolute_error = 0x1p-19});
+    EXPECT_TRUE(lax(x, x).holds(Bound::real(0))) << info(op).name;
+  }
+}
+
 std::vector<Bound> points(const std::vector<float>& values) {
   std::vector<Bound> line;
   line.reserve(values.size());

@@ -52,6 +52,18 @@ TEST(Judge, CatchesOneDroppedTermInASumOfAMillion) {
   EXPECT_EQ(trial.judged(), "wrong-value");
 }
 
+TEST(Judge, CatchesOneDroppedTermInASumOfExponentials) {
+  Trial trial(R"(
+    x = input f32[?]
+    e = exp(x)
+    y = sum(e, axes=[0])
+    output y
+    call
+      x = [2048] uniform(0, 0.01))");
+  trial.set(0, trial.get(0) - 1);
+  EXPECT_EQ(trial.judged(), "wrong-value");
+}
+
 TEST(Judge, CatchesOneClobberedByteInAGapAnInputOrAGuardBand) {
   const std::pair<int, int> places[] = {{0, 9}, {1, 0}, {0, -1}, {1, 16}};
   for (const auto& [buffer, byte] : places) {

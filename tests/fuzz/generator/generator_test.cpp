@@ -121,6 +121,13 @@ TEST(Generator, KeepsToTheOpsAndDTypesOfTheSettings) {
               testing::ElementsAre("dtype:f64", "dtype:i32", "op:add", "op:pad", "op:sum"));
 }
 
+TEST(Generator, AnOperandOfARuntimeExtentNeedsSymbolicSizes) {
+  const std::set<std::string> reached = features_of_cases(
+      1000, {.ops = {Op::Pad, Op::Slice, Op::Add}, .without = {Trait::SymbolicSizes}});
+  EXPECT_TRUE(reached.contains("graph:runtime-extent"));
+  EXPECT_FALSE(reached.contains("input:symbolic"));
+}
+
 TEST(Generator, LeavesOutTheTraitsThatATargetLacks) {
   const std::pair<std::string_view, std::vector<std::string>> signs[] = {
       {"symbolic-sizes", {"input:symbolic", "call:other-sizes"}},
