@@ -1,5 +1,5 @@
 # libtorch, NVRTC and cuda.h all come from the torch package of the Python interpreter.
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 

@@ -1,4 +1,4 @@
-// A target that is written in Python. The other side is python/fissure/targets/worker.py. Each
+// A target that is written in Python. The other side is python/fissure/targets/_worker.py. Each
 // request and each reply is one message of JSON, followed by one for each of its buffers.
 #include <nlohmann/json.hpp>
 
@@ -66,7 +66,7 @@ json describe_arguments(const Fusion& fusion, const oracles::Inputs& inputs) {
     Scalar value = std::get<Scalar>(argument);
     if (declared) {
       const DType dtype = fusion[fusion.inputs()[i].value].dtype;
-      value = from_bits(to_bits(value, dtype), dtype);
+      value = held_as(value, dtype);
     }
     // JSON has no NaN or infinity, so a real number goes as text.
     const double* real = std::get_if<double>(&value);
@@ -87,7 +87,7 @@ json describe_program(const corpus::Case& test_case) {
 class PythonTarget : public Target {
  public:
   explicit PythonTarget(const RunnerSettings& settings) : command_(settings.python) {
-    command_.insert(command_.end(), {"-m", "fissure.targets.worker", settings.target,
+    command_.insert(command_.end(), {"-P", "-m", "fissure.targets._worker", settings.target,
                                      settings.device == DeviceKind::Cuda ? "cuda" : "cpu"});
     const json declared = start();
     contract_ = declared["contract"];

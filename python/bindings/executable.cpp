@@ -4,6 +4,7 @@
 #include <array>
 
 #include "compiler/check.h"
+#include "compiler/runtime/inspect.h"
 #include "oracles/torch.h"
 #include "python/bindings/bindings.h"
 
@@ -141,6 +142,25 @@ class TorchExecutable {
     return {std::move(explanation.text), std::move(explanation.kernels)};
   }
 
+  /// For each output: its buffer, whether it is that input, dtype, sizes, strides and offset.
+  py::list planned_outputs(py::handle inputs) {
+    std::vector<Argument> arguments;
+    for (const TorchArgument& argument : checked(inputs)) {
+      if (const auto* x = std::get_if<at::Tensor>(&argument)) {
+        arguments.emplace_back(TensorRef{x->data_ptr(), from_torch(x->scalar_type()),
+                                         x->sizes().vec(), x->strides().vec()});
+      } else {
+        arguments.emplace_back(std::get<Scalar>(argument));
+      }
+    }
+    py::list outputs;
+    for (const PlannedOutput& y : outputs_for(executable_, arguments)) {
+      outputs.append(
+          py::make_tuple(y.buffer, y.is_input, name_of(y.dtype), y.sizes, y.strides, y.offset));
+    }
+    return outputs;
+  }
+
   void check_indices(py::handle device) {
     const at::Device where = device_from(device).value_or(at::kCPU);
     unlocked([&] { executable_.check_indices(TorchContext(where).place()); });
@@ -183,6 +203,7 @@ void bind_executable(py::module_& module) {
       .def("execute", &TorchExecutable::execute, py::arg("inputs"), py::arg("device") = py::none())
       .def("judge", &TorchExecutable::judge)
       .def("explain", &TorchExecutable::explain)
+      .def("planned_outputs", &TorchExecutable::planned_outputs)
       .def("check_indices", &TorchExecutable::check_indices);
   module.def("evaluate", &evaluate);
   module.def("check_sizes", [](py::handle inputs, const std::vector<SizeCheck>& checks) {

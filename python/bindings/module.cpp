@@ -148,7 +148,7 @@ void bind_graph(py::module_& module) {
       .def_property_readonly("dtypes", &dtypes_taken);
   module.def("ops", [] { return std::vector(all_ops().begin(), all_ops().end()); });
   module.def("convert", [](Scalar value, std::string_view dtype) {
-    return from_bits(to_bits(value, dtype_from(dtype)), dtype_from(dtype));
+    return held_as(value, dtype_from(dtype));
   });
 
   using Name = std::string_view;

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING
 from fissure import _torch_check  # noqa: F401  (before anything loads the extension)
 
 # isort: split
-from fissure import compat, pytorch_utils
-from fissure._built_for import VERSION
+from fissure import _built_for, compat, pytorch_utils
 from fissure._cache import FusionExecutorCache, LRUCache
 from fissure._case import Case, check
 from fissure._definition import Explanation, FusionDefinition
@@ -22,12 +21,13 @@ from fissure._dtypes import DataType
 from fissure._layout import compute_contiguity, compute_tensor_descriptor
 from fissure._options import DeviceDescription, Options
 from fissure._values import Scalar, Tensor, Vector
-from fissure.errors import Error, InternalError, NotSupported, UserError
+from fissure.errors import AxisError, Error, InternalError, NotSupported, UserError
 
 TensorView = Tensor
-__version__ = VERSION
+__version__ = _built_for.VERSION
 
 __all__ = [
+    "AxisError",
     "Case",
     "DataType",
     "DeviceDescription",

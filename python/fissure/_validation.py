@@ -30,11 +30,20 @@ def compare(
         raise AssertionError(f"there are {len(outputs)} outputs but {len(references)} references")
     for position, (output, reference) in enumerate(zip(outputs, references, strict=True)):
         atol, rtol = _TOLERANCES.get(output.dtype, (0.0, 0.0))
-        terms = max(most_elements / max(output.numel(), 1), longest_axis, 1)
+        if output.is_floating_point():
+            reference = reference.to(output.dtype)
+            growth = 2 * math.sqrt(max(most_elements / max(output.numel(), 1), longest_axis, 1)) - 1
+            # Sums are taken in floats. A half's own rounding grows only as far as the results do.
+            sizes = reference[reference.isfinite()].double().square()
+            typical = math.sqrt(sizes.mean()) if len(sizes) else 0.0
+            atol = max(
+                _TOLERANCES[torch.float32][0] * growth, atol * min(growth, max(2 * typical, 1))
+            )
         torch.testing.assert_close(
             output,
-            reference.to(output.device, output.dtype),
-            atol=atol * (2 * math.sqrt(terms) - 1),
+            reference.to(output.device),
+            check_dtype=False,
+            atol=atol,
             rtol=rtol,
             equal_nan=True,
             msg=lambda text, position=position: f"output {position}: {text}",  # type: ignore[misc]

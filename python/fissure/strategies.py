@@ -17,9 +17,9 @@ from fissure._options import as_names
 from fissure.errors import UserError
 from fissure.pytorch_utils import torch_dtype_to_nvfuser_dtype
 
-__all__ = ["FEATURES", "cases", "strided_tensors"]
+__all__ = ["TRAITS", "cases", "strided_tensors"]
 
-FEATURES = frozenset(_C.traits())
+TRAITS = frozenset(_C.traits())
 """What a case may do beyond the plainest, such as "symbolic-sizes" and "updates"."""
 
 _DTypes = Iterable[torch.dtype | DataType | str] | None
@@ -30,24 +30,24 @@ def cases(
     *,
     ops: _Names = None,
     dtypes: _DTypes = None,
-    features: _Names = None,
+    traits: _Names = None,
     max_ops: int = 12,
     max_calls: int = 3,
     max_rank: int = 4,
     max_elements: int = 512,
 ) -> st.SearchStrategy[Case]:
-    """Valid cases, for `fissure.check`.
+    """Cases for `fissure.check`. With "invalid-calls", some have calls that must be refused.
 
     Args:
         ops: The only ops to use, by their names in case files. By default all, as for the next two.
         dtypes: The only dtypes of tensors.
-        features: The only ones of FEATURES to use.
+        traits: The only ones of TRAITS to use.
         max_ops: The most ops in the fusion.
         max_calls: The most calls of it.
         max_rank: The most dimensions of any tensor.
         max_elements: The most elements of any tensor.
     """
-    settings = _settings(ops, dtypes, features, max_ops, max_calls, max_rank, max_elements)
+    settings = _settings(ops, dtypes, traits, max_ops, max_calls, max_rank, max_elements)
 
     @st.composite
     def case(draw: st.DrawFn) -> Case:
@@ -59,13 +59,13 @@ def cases(
 def strided_tensors(
     *,
     dtypes: _DTypes = None,
-    features: _Names = None,
+    traits: _Names = None,
     max_rank: int = 4,
     max_elements: int = 512,
     device: torch.device | str = "cpu",
 ) -> st.SearchStrategy[torch.Tensor]:
-    """Tensors with permuted axes, gaps, offsets and zero strides, as far as `features` allow."""
-    settings = _settings(None, dtypes, features, 1, 1, max_rank, max_elements)
+    """Tensors with permuted axes, gaps, offsets and zero strides, as far as `traits` allow."""
+    settings = _settings(None, dtypes, traits, 1, 1, max_rank, max_elements)
 
     @st.composite
     def strided_tensor(draw: st.DrawFn) -> torch.Tensor:
@@ -93,15 +93,15 @@ def _dtype_name(dtype: torch.dtype | DataType | str) -> str:
     return graph_name(dtype) if isinstance(dtype, DataType) else dtype
 
 
-def _settings(ops: _Names, dtypes: _DTypes, features: _Names, *limits: int) -> _C.GeneratorSettings:
+def _settings(ops: _Names, dtypes: _DTypes, traits: _Names, *limits: int) -> _C.GeneratorSettings:
     op_names = [] if ops is None else list(as_names(ops, "ops"))
     dtype_names = [] if dtypes is None else [_dtype_name(dtype) for dtype in dtypes]
     if (ops is not None and not op_names) or (dtypes is not None and not dtype_names):
         raise UserError("ops and dtypes can't be empty; leave them out for all")
-    wanted = FEATURES if features is None else frozenset(as_names(features, "features"))
-    if unknown := wanted - FEATURES:
-        raise UserError(f"{min(unknown)!r} is not one of {', '.join(sorted(FEATURES))}")
+    wanted = TRAITS if traits is None else frozenset(as_names(traits, "traits"))
+    if unknown := wanted - TRAITS:
+        raise UserError(f"{min(unknown)!r} is not one of {', '.join(sorted(TRAITS))}")
     max_ops, max_calls, max_rank, max_elements = limits
     return _C.GeneratorSettings(
-        max_ops, max_calls, max_rank, max_elements, op_names, dtype_names, [*(FEATURES - wanted)]
+        max_ops, max_calls, max_rank, max_elements, op_names, dtype_names, [*(TRAITS - wanted)]
     )

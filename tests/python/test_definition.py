@@ -358,3 +358,16 @@ def test_another_torch_is_refused_before_the_extension_loads():
     assert result.returncode == 1
     assert "ImportError: Fissure was built against torch" in result.stderr
     assert "1.2.3" in result.stderr
+
+
+def test_validate_refuses_wrong_references_in_any_dtype():
+    x = torch.randn(8, 1024, generator=torch.Generator().manual_seed(0)).half()
+    with FusionDefinition() as fd:
+        e = fd.ops.exp(fd.from_pytorch(x))
+        fd.add_output(fd.ops.cast(e / fd.ops.sum(e, dims=[1], keepdim=True), DataType.Half))
+        fd.add_output(fd.ops.full([1], 2, DataType.Int))
+    softmax, two = x.float().softmax(1), torch.tensor([2])
+    fd.validate([x], [softmax, two])
+    for wrong in ([torch.zeros_like(x), two], [softmax, two + 0.7]):
+        with pytest.raises(AssertionError):
+            fd.validate([x], wrong)

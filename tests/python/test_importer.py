@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 import fissure
-from fissure.importer.__main__ import main
+from fissure._importer.__main__ import main
 
 DEFINITION = """\
 import torch
@@ -41,7 +41,7 @@ def import_(tmp_path, capsys):
 def test_the_command_imports_a_script_for_a_gpu_and_says_that_it_runs_it(tmp_path, capsys):
     script, out = tmp_path / "script.py", tmp_path / "new/case.fusion"
     script.write_text(SCRIPT)
-    subprocess.run([sys.executable, "-m", "fissure.importer", script, "--out", out], check=True)
+    subprocess.run([sys.executable, "-m", "fissure._importer", script, "--out", out], check=True)
     fissure.check(out)
     with pytest.raises(SystemExit):
         main(["--help"])
@@ -103,9 +103,55 @@ def test_each_way_to_ask_for_a_gpu_works(import_, tensor):
 def test_large_tensors_are_not_computed_unless_the_script_looks(import_, monkeypatch):
     monkeypatch.delattr(fissure._C, "evaluate")
     case = import_(
-        DEFINITION + "x = torch.randn(8192, 8192, device='cuda')\nfd.execute([x, x.t()])"
+        DEFINITION
+        + "x = torch.randn(8192, 8192, device='cuda')\n"
+        + "fd.validate([x, x.t()])\n"
+        + "(y,) = fd.execute([x, torch.randn(8192, 8192).cuda()])\n"
+        + "assert y.shape == x.shape and y.is_cuda"
     )
     assert "[8192, 8192] strides=[1, 8192]" in case
+
+
+def test_large_outputs_are_a_list_that_another_call_can_take(import_):
+    case = import_(
+        DEFINITION
+        + "x = torch.randint(3, (1024, 1024), device='cuda', dtype=torch.float32)\n"
+        + "assert torch.equal(torch.cat(fd.execute(fd.execute([x, x]) * 2)), 4 * x)"
+    )
+    assert fissure.Case(case).call_count == 2
+
+
+def test_outputs_have_their_strides_and_aliases(import_):
+    import_(
+        DEFINITION
+        + "    fd.add_output(fd.ops.neg(a), stride_order=[0, 1])\n"
+        + "    fd.add_output(fd.ops.permute(a, [1, 0]))\n"
+        + "    fd.add_output(b)\n"
+        + "x, y = torch.randn(2, 3, 4, device='cuda')\n"
+        + "_, ordered, view, same = fd.execute([y, x])\n"
+        + "assert ordered.stride() == (1, 3) and torch.equal(ordered, -y)\n"
+        + "assert view.data_ptr() == y.data_ptr() and torch.equal(view, y.t()) and same is x"
+    )
+
+
+def test_a_transfer_copies_as_it_would_to_a_gpu(import_):
+    case = import_(
+        DEFINITION
+        + "x = torch.randn(4, 8)[:, :3]\n"
+        + "a, b = x.cuda(), x.to('cuda')\n"
+        + "before = a.cpu()\n"
+        + "assert x.is_cpu and a.is_cuda and before.is_cpu and a.to(b.device) is a\n"
+        + "assert (a + 1).is_cuda and torch.zeros(1, device=a.device).is_cuda\n"
+        + "a += 1\n"
+        + "assert torch.equal(before, x)\n"
+        + "fd.execute([a, b])"
+    )
+    assert "strides" not in case and "storage" not in case
+
+
+@pytest.mark.parametrize("write", ["x.data.fill_(7)", "x.numpy()[:] = 7"])
+def test_a_write_that_autograd_does_not_see_is_recorded(import_, write):
+    assert "values(7)" in import_(f"{DEFINITION}x = torch.randn(2, 2)\n{write}\nfd.execute([x, x])")
 
 
 def test_a_refusal_that_the_script_catches_is_recorded(import_):
@@ -119,13 +165,23 @@ def test_a_refusal_that_the_script_catches_is_recorded(import_):
     [
         f"It fails:\n```python\n{SCRIPT}```\nwith\n```\nRuntimeError: oh no\n```\n".encode(),
         f"```\n{SCRIPT}".encode(),
+        f"```\nAn error occurred:\n```python\n{SCRIPT}```\nTraceback: none\n```\n".encode(),
         textwrap.indent(f"~~~py\n{SCRIPT}~~~\n", "  ").encode(),
         textwrap.indent(SCRIPT, "    ").encode(),
         SCRIPT.replace("    ", "\N{NO-BREAK SPACE}" * 4).encode(),
         SCRIPT.replace("\n", "\r\n").encode("utf-8-sig"),
         SCRIPT.encode("utf-16"),
     ],
-    ids=["fence", "open fence", "indented fence", "indented", "web page", "crlf", "utf-16"],
+    ids=[
+        "fence",
+        "open fence",
+        "nested",
+        "indented fence",
+        "indented",
+        "web page",
+        "crlf",
+        "utf-16",
+    ],
 )
 def test_a_script_imports_as_people_save_it(import_, saved):
     assert import_(saved) == import_(SCRIPT)

@@ -10,8 +10,8 @@ import torch
 from hypothesis import given
 
 import fissure
-from fissure.importer.__main__ import main
-from fissure.strategies import FEATURES, cases
+from fissure._importer.__main__ import main
+from fissure.strategies import TRAITS, cases
 
 UPDATE = fissure.Case("""
 # coding: rot13 \x01 '''
@@ -117,7 +117,7 @@ def test_the_python_repro_passes_and_imports_op_for_op(case):
 @given(
     cases(
         dtypes=["i64", "i32", "bool"],
-        features=FEATURES - {"invalid-calls", "host-tensors"},
+        traits=TRAITS - {"invalid-calls", "host-tensors"},
         max_calls=1,
     )
 )

@@ -27,7 +27,7 @@ def test_a_copy_reads_any_layout(x):
     torch.testing.assert_close(y, x, rtol=0, atol=0, equal_nan=True)
 
 
-@given(cases(ops=["add", "sum"], dtypes=[torch.int32], features=[], max_ops=3, max_calls=1))
+@given(cases(ops=["add", "sum"], dtypes=[torch.int32], traits=[], max_ops=3, max_calls=1))
 def test_the_arguments_narrow_the_cases(case):
     named = {feature for feature in case.features if feature.startswith(("op:", "dtype:"))}
     assert named <= {"op:add", "op:sum", "dtype:i32"}
@@ -44,7 +44,7 @@ def test_strided_tensors_have_gaps_and_offsets():
 
 
 def test_hypothesis_shrinks_a_case():
-    strategy = cases(ops=["neg"], features=[])
+    strategy = cases(ops=["neg"], traits=[])
     first = find(strategy, lambda case: case.op_count > 1, settings=search(Phase.generate))
     least = find(
         strategy, lambda case: case.op_count > 1, settings=search(Phase.generate, Phase.shrink)
@@ -53,7 +53,7 @@ def test_hypothesis_shrinks_a_case():
     assert len(str(least)) < len(str(first))
 
 
-@pytest.mark.parametrize("mistake", [{"ops": ["sumn"]}, {"dtypes": []}, {"features": ["typo"]}])
+@pytest.mark.parametrize("mistake", [{"ops": ["sumn"]}, {"dtypes": []}, {"traits": ["typo"]}])
 def test_unknown_names_are_refused(mistake):
     with pytest.raises(fissure.UserError):
         cases(**mistake)

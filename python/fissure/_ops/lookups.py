@@ -19,7 +19,7 @@ class LookupOps(ReductionOps):
 
     def _lookup(self, primitive: str, arg: Tensor, index: Tensor, dim: int, *rest: Any) -> Tensor:
         axis = as_axis(dim, self._fusion.tensor(arg).ndim)
-        return self._view(primitive, [arg, self._index(index), *rest], [axis])
+        return self._apply(primitive, [arg, self._index(index), *rest], [axis])
 
     @op()
     def index_select(self, arg: Tensor, index: Tensor, dim: int) -> Tensor:
@@ -49,12 +49,12 @@ class LookupOps(ReductionOps):
 
     @op()
     def matmul(self, arg1: Tensor, arg2: Tensor) -> Tensor:
-        return self._view("matmul", [self._fusion.tensor(x, "each operand") for x in (arg1, arg2)])
+        return self._apply("matmul", [self._fusion.tensor(x, "each operand") for x in (arg1, arg2)])
 
     @op()
     def linear(self, arg1: Tensor, arg2: Tensor, bias: Tensor | None = None) -> Tensor:
         operands = [arg1, arg2] if bias is None else [arg1, arg2, bias]
-        return self._view("linear", [self._fusion.tensor(x, "each operand") for x in operands])
+        return self._apply("linear", [self._fusion.tensor(x, "each operand") for x in operands])
 
     @op()
     def embedding_fwd(
@@ -72,7 +72,7 @@ class LookupOps(ReductionOps):
         for gradient_option in (padding_idx, scale_grad_by_freq, sparse):
             if gradient_option is not None:
                 fusion.scalar(gradient_option, "each option")
-        rows = self._view(
+        rows = self._apply(
             "embedding", [fusion.tensor(weight, "weight"), self._index(input, "input")]
         )
         if max_norm is None:
@@ -97,7 +97,7 @@ class LookupOps(ReductionOps):
         as_bool(stable, "stable")
         if arg.ndim == 0:
             return self.full([], 0, DataType.Int)
-        return self._view("argsort", [arg], attributes, DataType.Int)
+        return self._apply("argsort", [arg], attributes, DataType.Int)
 
     @op()
     def topk(
@@ -107,7 +107,7 @@ class LookupOps(ReductionOps):
         fusion = self._fusion
         attributes = [as_axis(dim, fusion.tensor(arg).ndim), as_bool(largest, "largest")]
         as_bool(sorted, "sorted")
-        positions = self._view("topk", [arg, fusion.extent(k, "k")], attributes, DataType.Int)
+        positions = self._apply("topk", [arg, fusion.extent(k, "k")], attributes, DataType.Int)
         values = self.gather(arg, positions, dim)
         fusion.optional.add(values._node)
         return values, positions

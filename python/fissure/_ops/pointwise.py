@@ -279,9 +279,12 @@ class PointwiseOps(Base):
 
 
 def _add_table_ops() -> None:
-    spelled_otherwise = ("is_", "shift_", "logical_shift_")
+    spelled_otherwise = {
+        *("is_finite", "is_inf", "is_nan", "is_neg_inf", "is_pos_inf"),
+        *("shift_left", "shift_right", "logical_shift_right"),
+    }
     for name, row in OPS.items():
-        if row.pointwise and not (name.startswith(spelled_otherwise) or name in vars(PointwiseOps)):
+        if row.pointwise and not (name in spelled_otherwise or name in vars(PointwiseOps)):
             takes_integers = graph_name(DataType.Int) in row.dtypes
             setattr(
                 PointwiseOps, name, _pointwise(name, widen_half if takes_integers else to_floating)

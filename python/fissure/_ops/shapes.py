@@ -28,7 +28,7 @@ def _without(origins: Sequence[Origin], axes: Sequence[int]) -> list[Origin]:
 
 
 class ShapeOps(PointwiseOps):
-    def _view(self, primitive: str, *args: Any, **kwargs: Any) -> Tensor:
+    def _apply(self, primitive: str, *args: Any, **kwargs: Any) -> Tensor:
         result: Tensor = self._fusion.apply(primitive, *args, **kwargs)
         return result
 
@@ -61,12 +61,12 @@ class ShapeOps(PointwiseOps):
     @op()
     def permute(self, arg: Tensor, dims: Sequence[int]) -> Tensor:
         order = as_permutation(dims, self._fusion.tensor(arg).ndim, "dims")
-        return self._view("permute", [arg], order, origins=[arg._origins[axis] for axis in order])
+        return self._apply("permute", [arg], order, origins=[arg._origins[axis] for axis in order])
 
     @op()
     def flip(self, arg: Tensor, dims: Sequence[int]) -> Tensor:
         axes = sorted(as_axes(dims, self._fusion.tensor(arg).ndim))
-        return self._view("flip", [arg], axes, origins=arg._origins) if axes else arg
+        return self._apply("flip", [arg], axes, origins=arg._origins) if axes else arg
 
     @op()
     def reshape(
@@ -84,7 +84,7 @@ class ShapeOps(PointwiseOps):
             raise TypeError("reshape() takes a tensor and new_shape")
         if len(given) == 2:
             self._original_shape(arg, given[0])
-        return self._view("reshape", [fusion.tensor(arg), *fusion.shape(given[-1], "new_shape")])
+        return self._apply("reshape", [fusion.tensor(arg), *fusion.shape(given[-1], "new_shape")])
 
     def _original_shape(self, arg: Tensor, sizes: Any) -> list[int]:
         shape = as_ints(sizes, "original_shape")
@@ -133,7 +133,7 @@ class ShapeOps(PointwiseOps):
 
     def _squeeze(self, x: Tensor, axes: Sequence[int]) -> Tensor:
         origins = [origin for axis, origin in enumerate(x._origins) if axis not in axes]
-        return self._view("squeeze", [x], axes, origins=origins) if axes else x
+        return self._apply("squeeze", [x], axes, origins=origins) if axes else x
 
     @op()
     def broadcast(self, arg: Tensor, is_broadcast_dim: Sequence[bool]) -> Tensor:
@@ -156,7 +156,7 @@ class ShapeOps(PointwiseOps):
             EXPANDED if size == 1 and extent._constant not in (1, -1) else origin
             for size, origin, extent in zip(x._shape, x._origins, extents, strict=True)
         ]
-        return self._view("expand", [x, *extents], origins=origins)
+        return self._apply("expand", [x, *extents], origins=origins)
 
     @op(output_shape="shape")
     def broadcast_in_dim(
@@ -214,7 +214,7 @@ class ShapeOps(PointwiseOps):
             return x
         ends = self._fusion.extents([end for axis in bounds for end in bounds[axis][:2]], "bounds")
         attributes = [number for axis in bounds for number in (axis, bounds[axis][2])]
-        return self._view("slice", [x, *ends], attributes, origins=_without(x._origins, [*bounds]))
+        return self._apply("slice", [x, *ends], attributes, origins=_without(x._origins, [*bounds]))
 
     @op()
     def select(self, arg: Tensor, index: Extent, dim: int) -> Tensor:
@@ -244,7 +244,7 @@ class ShapeOps(PointwiseOps):
         axes = sorted(axis for axis in pairs if any(w._constant != 0 for w in pairs[axis]))
         operands = [arg, fusion.convert(fill, dtype), *(w for axis in axes for w in pairs[axis])]
         result = (
-            self._view("pad", operands, axes, origins=_without(arg._origins, axes))
+            self._apply("pad", operands, axes, origins=_without(arg._origins, axes))
             if axes
             else fusion.copy(arg)
         )
@@ -263,14 +263,14 @@ class ShapeOps(PointwiseOps):
             if not all(part._node in fusion.padded for part in parts):
                 raise UserError("with manual_padding, each tensor must be the result of a pad")
             parts = [fusion.padded[part._node] for part in parts]
-        return self._view("cat", parts, [axis])
+        return self._apply("cat", parts, [axis])
 
     @op(size="shape", arg="fill_value")
     def full(self, shape: Sequence[Extent], fill_value: Scalar | Number, dtype: DataType) -> Tensor:
         fusion = self._fusion
         dtype = as_dtype(dtype)
         fill = fusion.convert(fusion.scalar(fill_value, "fill_value"), dtype)
-        return self._view("full", [fill, *fusion.shape(shape, "shape")], dtype=dtype)
+        return self._apply("full", [fill, *fusion.shape(shape, "shape")], dtype=dtype)
 
     @op()
     def iota(
@@ -285,7 +285,7 @@ class ShapeOps(PointwiseOps):
         dtype = as_dtype(dtype, DataType.Int)
         if dtype is DataType.Bool or category(fusion.scalar(length, "length")._dtype) != 1:
             raise UserError("the length must be an integer, and the dtype can't be Bool")
-        ramp = self._view("iota", [fusion.extent(length, "length")], dtype=DataType.Int)
+        ramp = self._apply("iota", [fusion.extent(length, "length")], dtype=DataType.Int)
         result = fusion.convert(ramp, widen_half(dtype))
         for name, given, primitive, neutral in (
             ("step", step, "mul", 1),

@@ -1,5 +1,7 @@
 """The torch that a script sees while it is imported: the CPU plays the GPU.
 
+A mark on its storage says that a tensor is on the GPU, so `is_cuda` and transfers act as there.
+
 Random tensors carry the recipe that stands for them in the case. Work on large ones is put off
 until the script looks at their elements, which the usual bug report never does, so it imports at
 once and in little memory whatever its sizes.
@@ -62,9 +64,29 @@ def storage_of(dtype: torch.dtype, elements: int, recipe: Recipe) -> _C.Storage:
     return _C.Storage(name, elements, *recipe, [])
 
 
-def _on_cpu(value: Any) -> Any:
-    is_gpu = isinstance(value, str | torch.device) and str(value).partition(":")[0] == "cuda"
-    return torch.device("cpu") if is_gpu else value
+def recipe_of(tensor: torch.Tensor) -> Recipe | None:
+    """Of its whole storage, if that still holds what the recipe gives."""
+    base = tensor if tensor._base is None else tensor._base
+    untouched = base.dtype == tensor.dtype and not tensor.is_inference() and tensor._version == 0
+    return getattr(base, "recipe", None) if untouched else None
+
+
+def is_on_gpu(tensor: torch.Tensor) -> bool:
+    return tensor.layout == torch.strided and hasattr(tensor.untyped_storage(), "on_gpu")
+
+
+def put_on_gpu(result: object) -> None:
+    for tensor in _tensors_in(result):
+        tensor.untyped_storage().on_gpu = True  # type: ignore[attr-defined]
+
+
+def _tensors_in(tree: object) -> list[torch.Tensor]:
+    leaves = tree_leaves(tree)
+    return [x for x in leaves if isinstance(x, torch.Tensor) and x.layout == torch.strided]
+
+
+def _names_gpu(device: object) -> bool:
+    return isinstance(device, int) or str(device).partition(":")[0] == "cuda"
 
 
 class _Generator(torch.Generator):
@@ -75,6 +97,7 @@ class _Generator(torch.Generator):
 class Stage(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
+        self._gpu_by_default = False
         self._seeded = False
         self._seeds = 0
         self._pending: list[Callable[[], object]] = []
@@ -101,7 +124,7 @@ class Stage(TorchFunctionMode):
             for name, answer in _CUDA_ANSWERS.items()
         ]
         replacements += [
-            (torch, "set_default_device", lambda _device: None),
+            (torch, "set_default_device", self._set_default_device),
             (torch, "Generator", _Generator),
             (torch, "manual_seed", self._noting_seed(torch.manual_seed)),
             (torch.cuda, "manual_seed", self._noting_seed(torch.default_generator.manual_seed)),
@@ -117,6 +140,9 @@ class Stage(TorchFunctionMode):
             stack.enter_context(self)
             yield
 
+    def _set_default_device(self, device: object) -> None:
+        self._gpu_by_default = _names_gpu(device)
+
     def _noting_seed(self, seed_with: Callable[[int], Any]) -> Callable[[int], Any]:
         def manual_seed(seed: int) -> Any:
             self._seeded = True
@@ -129,26 +155,64 @@ class Stage(TorchFunctionMode):
     ) -> Any:
         if func is torch.device:
             return func(*args, **kwargs or {})
-        name = getattr(func, "__name__", "")
-        args, kwargs = [_on_cpu(arg) for arg in args], dict(kwargs or {})
-        if func is torch.Tensor.to and len(args) > 1 and isinstance(args[1], int):
-            args[1] = torch.device("cpu")
-        if kwargs.get("device") is not None:
-            kwargs["device"] = torch.device("cpu")
+        args, kwargs = list(args), dict(kwargs or {})
         kwargs.pop("pin_memory", None)
-        if name == "__get__" and func.__self__.__name__ in ("is_cuda", "is_cpu"):
-            return func.__self__.__name__ == "is_cuda"
-        if func in (torch.Tensor.cuda, torch.Tensor.pin_memory) or (
-            func is torch.Tensor.to and [*args[1:], *kwargs.values()] == [torch.device("cpu")]
-        ):
+        name = getattr(func, "__name__", "")
+        attribute = func.__self__.__name__ if name == "__get__" else ""
+        if attribute in ("is_cuda", "is_cpu", "device"):
+            device = torch.device("cuda:0" if is_on_gpu(args[0]) else "cpu")
+            return device if attribute == "device" else attribute == f"is_{device.type}"
+        if func is torch.Tensor.pin_memory:
             return args[0]
+        if func in (torch.Tensor.cuda, torch.Tensor.cpu, torch.Tensor.to):
+            return self._transfer(func, args, kwargs)
+
+        tensors = _tensors_in((args, kwargs))
+        if kwargs.get("device") is not None:
+            on_gpu, kwargs["device"] = _names_gpu(kwargs["device"]), "cpu"
+        else:
+            on_gpu = any(map(is_on_gpu, tensors)) if tensors else self._gpu_by_default
+        if name not in _PASSIVE and any(map(self.is_waiting, tensors)):
+            self.catch_up()
+        if attribute == "data" or name in ("numpy", "__array__"):
+            # What is written through these leaves the tensor's version as it is.
+            vars(args[0] if args[0]._base is None else args[0]._base).pop("recipe", None)
         if func in (torch.randn, torch.rand, torch.randint) and "out" not in kwargs:
-            return self._random(func, args, kwargs)
-        if self._waiting and name not in _PASSIVE:
-            leaves = tree_leaves((args, kwargs))
-            if any(isinstance(leaf, torch.Tensor) and self.is_waiting(leaf) for leaf in leaves):
+            result = self._random(func, args, kwargs)
+        else:
+            result = func(*args, **kwargs)
+        if on_gpu:
+            given = set(map(storage_key, tensors))
+            put_on_gpu([x for x in _tensors_in(result) if storage_key(x) not in given])
+        return result
+
+    def _transfer(self, func: Any, args: list[Any], kwargs: dict[str, Any]) -> torch.Tensor:
+        """`cuda`, `cpu` or `to`, which copies if the device changes."""
+        x = args[0]
+        if func is torch.Tensor.to:
+            copy = kwargs.pop("copy", False)
+            device, dtype, _, memory_format = torch._C._nn._parse_to(*args[1:], **kwargs)
+            other = next(iter(_tensors_in((args[1:], kwargs))), None if device else x)
+            on_gpu = _names_gpu(device) if other is None else is_on_gpu(other)
+        else:
+            copy, dtype = False, None
+            memory_format = kwargs.get("memory_format", torch.preserve_format)
+            on_gpu = func is torch.Tensor.cuda
+        copy = copy or on_gpu != is_on_gpu(x)
+        plain = dtype in (None, x.dtype) and memory_format in (None, torch.preserve_format)
+        if plain and not copy:
+            return x  # type: ignore[no-any-return]
+        recipe = recipe_of(x)
+        if plain and recipe and x.is_contiguous() and x.nbytes == x.untyped_storage().nbytes():
+            result = self._filled(torch.empty_like(x, requires_grad=x.requires_grad), recipe)
+        else:
+            if self.is_waiting(x):
                 self.catch_up()
-        return func(*args, **kwargs)
+            memory_format = memory_format or torch.preserve_format
+            result = x.to(dtype or x.dtype, copy=copy, memory_format=memory_format)
+        if on_gpu:
+            put_on_gpu(result)
+        return result
 
     def _random(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> torch.Tensor:
         options = {key: kwargs[key] for key in ("dtype", "requires_grad") if key in kwargs}
@@ -167,7 +231,9 @@ class Stage(TorchFunctionMode):
     def _make(self, make_tensor: Any, *shape: Any, **kwargs: Any) -> torch.Tensor:
         if kwargs.get("exclude_zero") or kwargs.get("noncontiguous") or kwargs.get("memory_format"):
             return make_tensor(*shape, **kwargs)  # type: ignore[no-any-return]
-        options = {key: kwargs[key] for key in ("dtype", "requires_grad") if key in kwargs}
+        options = {
+            key: kwargs[key] for key in ("dtype", "device", "requires_grad") if key in kwargs
+        }
         empty = torch.empty(*shape or [()], **options)
         low, high = kwargs.get("low"), kwargs.get("high")
         if empty.is_floating_point():
@@ -194,8 +260,11 @@ class Stage(TorchFunctionMode):
         if not fits or ((seeded or self._seeded) and tensor.numel() < LARGE):
             return original()
         self._seeds += 1
-        storage = storage_of(tensor.dtype, tensor.numel(), (*recipe, self._seeds))
-        tensor.recipe = (*recipe, self._seeds)  # type: ignore[attr-defined]
+        return self._filled(tensor, (*recipe, self._seeds))
+
+    def _filled(self, tensor: torch.Tensor, recipe: Recipe) -> torch.Tensor:
+        storage = storage_of(tensor.dtype, tensor.numel(), recipe)
+        tensor.recipe = recipe  # type: ignore[attr-defined]
         if tensor.numel() < LARGE:
             storage.fill(tensor.data_ptr())
         else:

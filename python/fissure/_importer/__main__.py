@@ -13,11 +13,11 @@ from unittest import mock
 
 from fissure import _cache, compat
 from fissure._graph import Fusion
+from fissure._importer import source
+from fissure._importer.recorder import Recorder
+from fissure._importer.stage import Stage
 from fissure._legacy import FusionCache
 from fissure.errors import Error, UserError
-from fissure.importer import source
-from fissure.importer.recorder import Recorder
-from fissure.importer.stage import Stage
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
 """Takes the compiler's place during an import: it writes each call down, and answers from eager."""
 
-import collections
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -9,29 +8,23 @@ import torch
 
 from fissure import _C
 from fissure._cache import Device, Inputs
-from fissure._dtypes import graph_name
+from fissure._dtypes import graph_name, torch_dtype_named
 from fissure._graph import Fusion
+from fissure._importer.stage import (
+    Recipe,
+    Stage,
+    is_on_gpu,
+    put_on_gpu,
+    recipe_of,
+    storage_key,
+    storage_of,
+)
 from fissure.errors import NotSupported, UserError
-from fissure.importer.stage import Recipe, Stage, storage_key, storage_of
 from fissure.pytorch_utils import torch_dtype_to_nvfuser_dtype
 
 # A number takes up to 26 bytes of a case file, which has at most 16 MiB.
 _MAX_VALUES = 600_000
 _BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
-
-
-class _LazyOutputs(collections.UserList[torch.Tensor]):
-    """The outputs of a call that has been put off."""
-
-    def __init__(self, outputs: list[torch.Tensor], stage: Stage | None = None) -> None:
-        self._outputs = outputs
-        self._stage = stage
-
-    @property
-    def data(self) -> list[torch.Tensor]:  # type: ignore[override]
-        if self._stage:
-            self._stage.catch_up()
-        return self._outputs
 
 
 class Recorder:
@@ -64,6 +57,9 @@ class Recorder:
             except UserError:
                 self._note_refusal(flat, _C.Call(storages, arguments, True))
                 raise
+            # CPU tensors with axes ask for the simulator.
+            if not any(x.ndim > 0 and not is_on_gpu(x) for x in tensors):
+                put_on_gpu([y for y in outputs if not any(y is x for x in tensors)])
         self.calls.append(_C.Call(storages, arguments, False))
         return outputs
 
@@ -76,18 +72,46 @@ class Recorder:
     def check_indices(self, device: Device) -> None:
         """Eager keeps no flag."""
 
-    def _run(self, inputs: list[Any], tensors: list[torch.Tensor]) -> Sequence[torch.Tensor]:
-        if not any(map(self._stage.is_waiting, tensors)):
-            return _C.evaluate(self._graph, inputs)
+    def _run(self, inputs: list[Any], tensors: list[torch.Tensor]) -> list[torch.Tensor]:
+        """The compiler says where the outputs lie, and eager what they hold."""
+        waits = any(map(self._stage.is_waiting, tensors))
         try:
-            self._planner.explain(inputs, "cpu")
-        except UserError:
-            raise
-        except RuntimeError:
-            pass  # The call is valid and the compiler fails on it, which is for `replay` to show.
+            outputs, new = self._empty_outputs(inputs)
+        except RuntimeError as error:
+            if waits and isinstance(error, UserError):
+                raise
+            # If eager takes the call, the compiler's failure is for `replay` to show.
+            self._stage.catch_up()
+            return _C.evaluate(self._graph, inputs)
+
+        def fill() -> None:
+            values = _C.evaluate(self._graph, inputs)
+            for position in new:
+                outputs[position].copy_(values[position])
+
+        if waits:
+            self._stage.put_off(fill, [*tensors, *outputs])
+        else:
+            fill()
+        return list(outputs)
+
+    def _empty_outputs(self, inputs: list[Any]) -> tuple[list[torch.Tensor], list[int]]:
+        """The outputs, and the positions of those that lie in no input."""
         outputs: list[torch.Tensor] = []
-        self._stage.put_off(lambda: outputs.extend(_C.evaluate(self._graph, inputs)), tensors)
-        return _LazyOutputs(outputs, self._stage)
+        first_in: dict[int, int] = {}
+        for buffer, is_input, dtype, sizes, strides, offset in self._planner.planned_outputs(
+            inputs
+        ):
+            if buffer < len(inputs):
+                x = inputs[buffer]
+                offset += x.storage_offset()
+                outputs.append(x if is_input else x.detach().as_strided(sizes, strides, offset))
+            elif buffer in first_in:
+                outputs.append(outputs[first_in[buffer]])
+            else:
+                first_in[buffer] = len(outputs)
+                outputs.append(torch.empty_strided(sizes, strides, dtype=torch_dtype_named(dtype)))
+        return outputs, list(first_in.values())
 
     def _note_refusal(self, inputs: list[Any], call: _C.Call) -> None:
         """A script that catches the error goes on, and the case has the call if it can."""
@@ -117,9 +141,7 @@ class Recorder:
     def _storage(self, x: torch.Tensor, position: int) -> _C.Storage:
         name = graph_name(torch_dtype_to_nvfuser_dtype(x.dtype))
         count = x.untyped_storage().nbytes() // x.element_size()
-        base = x if x._base is None else x._base
-        recipe = getattr(base, "recipe", None)
-        if recipe and base.dtype == x.dtype and not x.is_inference() and x._version == 0:
+        if recipe := recipe_of(x):
             return storage_of(x.dtype, count, recipe)
         if self._stage.is_waiting(x):
             self._stage.catch_up()

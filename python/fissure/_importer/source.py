@@ -36,9 +36,14 @@ def load(path: Path) -> CodeType:
 
 def _python_in(text: str) -> str:
     """The blocks that are marked as Python, or unmarked and like it; or all, if there is none."""
-    code = ""
-    for block in _FENCE.finditer(text):
+    code, position = "", 0
+    while block := _FENCE.search(text, position):
         language = block["language"].lower()
+        # nvFuser's error message has a fence of its own around its script.
+        if not language and _FENCE.search(block["code"]):
+            position = block.start("code")
+            continue
+        position = block.end()
         unmarked = not language and not block["code"].lstrip().startswith("Traceback")
         if language in ("py", "python", "python3") or (
             unmarked and _PYTHON_LINE.search(block["code"])

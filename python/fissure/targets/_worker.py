@@ -15,6 +15,7 @@ from typing import Any
 
 import torch
 
+from fissure._dtypes import FROM_TORCH, graph_name, is_supported
 from fissure.errors import NotSupported, UserError
 from fissure.targets import Program, Target
 
@@ -22,15 +23,7 @@ _BUILT_IN = {
     "inductor": "fissure.targets.inductor:Inductor",
     "nvfuser": "fissure.targets.nvfuser:NvFuser",
 }
-_DTYPES = {
-    "f64": torch.float64,
-    "f32": torch.float32,
-    "f16": torch.float16,
-    "bf16": torch.bfloat16,
-    "i64": torch.int64,
-    "i32": torch.int32,
-    "bool": torch.bool,
-}
+_DTYPES = {graph_name(kind): dtype for dtype, kind in FROM_TORCH.items() if is_supported(kind)}
 _DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _LENGTH = struct.Struct("<Q")
 # The names of generated modules differ from case to case: a hash, or "<eval_with_key>.7".
@@ -83,10 +76,11 @@ def load(name: str, device: str) -> Target:
 
 def _declarations(target: Target) -> Message:
     support = dataclasses.asdict(target.support)
-    styles = {key: list(values) for key, values in support.pop("styles").items()}
-    for key, names in support.items():
+    styles = support.pop("styles")
+    for key, names in [*support.items(), *((f"styles[{k!r}]", v) for k, v in styles.items())]:
         if isinstance(names, str):
             raise UserError(f"Support.{key} must be a list of names, not a str")
+    styles = {key: list(values) for key, values in styles.items()}
     return {
         "support": {**{key: list(names) for key, names in support.items()}, "styles": styles},
         "contract": dataclasses.asdict(target.contract),
@@ -194,6 +188,7 @@ class Server:
 
 def main(name: str, device: str) -> None:
     connection = Connection(3)
+    sys.path.append(os.getcwd())  # Last, so that no stray file there stands in for a library.
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")  # Generated cases draw many, such as for a variance of nothing.
     try:
