@@ -9,14 +9,17 @@
 #include "cli/values.h"
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/campaign/diagnose.h"
+#include "fuzz/campaign/doctor.h"
 #include "fuzz/campaign/known_bugs.h"
 #include "fuzz/campaign/log.h"
 #include "fuzz/campaign/machine.h"
+#include "fuzz/campaign/reduce_file.h"
 #include "fuzz/campaign/replay.h"
 #include "fuzz/campaign/score.h"
 #include "fuzz/campaign/slurm.h"
 #include "fuzz/faults/faults.h"
 #include "reports/folder.h"
+#include "reports/formats.h"
 #include "reports/phrases.h"
 #include "reports/repros.h"
 
@@ -181,8 +184,8 @@ void declare_fuzz(CLI::App& app, Arguments& a) {
   add_campaign(command, a);
   command.callback([&] {
     if (c.out.empty()) {
-      c.out = fmt::format("fissure-out/{:%Y%m%d-%H%M%S}-{}", fmt::localtime(std::time(nullptr)),
-                          getpid());
+      const std::time_t now = std::time(nullptr);
+      c.out = fmt::format("fissure-out/{:%Y%m%d-%H%M%S}-{}", *std::localtime(&now), getpid());
     }
     const fuzz::Rig rig = a.set_up_for_fuzzing();
     fuzz::catch_stop_signals();
@@ -301,11 +304,14 @@ void declare_submit(CLI::App& app, Arguments& a) {
   whole(command, "--shards", s.shards, 1, 1'000'000, "The tasks of the array")->required();
   whole(command, "--jobs", s.cores, 1, kMostJobs, "Cores for each shard (1)");
   whole(command, "--gpus", s.gpus, 0, kMostJobs, "GPUs for each shard (0)");
-  command
-      .add_option("--sbatch", s.sbatch_options,
-                  "An option for sbatch, as in --sbatch=--partition=night")
-      ->type_name("OPTION")
-      ->allow_extra_args(false);
+  whole(command, "--at-once", s.at_once, 1, 1'000'000,
+        "The most shards that run at one time (all)");
+  const auto add_sbatch = [&](const char* name, auto& options, const char* help) {
+    command.add_option(name, options, help)->type_name("OPTION")->allow_extra_args(false);
+  };
+  add_sbatch("--sbatch", s.sbatch_options,
+             "An option for sbatch, as in --sbatch=--partition=night");
+  add_sbatch("--merge-sbatch", s.merge_options, "The same for the merge alone, which needs no GPU");
   command.add_flag("--wait", s.wait, "Wait for the merge, and exit as `fissure report` does");
   add_seed(command, a);
   const std::size_t own_options = command.get_options().size();
@@ -317,8 +323,9 @@ void declare_submit(CLI::App& app, Arguments& a) {
         s.fuzz_options.push_back(given->get_name() + '=' + value);
     }
     faults::plant(a.rig.runner.faults);
+    if (!a.campaign.known_bugs.empty()) reports::load_known_bugs(a.campaign.known_bugs);
     s.seed = a.campaign.seed;
-    say(fuzz::submit_to_slurm(s));
+    fuzz::submit_to_slurm(s);
     if (s.wait) a.status = conclude(reports::summarize(reports::load_campaign(s.out)), s.out);
   });
 }
@@ -385,7 +392,7 @@ int run(int count, char** words) {
   try {
     if (count > 1 && words[1] == std::string_view("import")) {
       std::vector<std::string> command = fuzz::python_command();
-      command.insert(command.end(), {"-m", "fissure.importer"});
+      command.insert(command.end(), {"-P", "-m", "fissure._importer"});
       command.insert(command.end(), words + 2, words + count);
       fuzz::become(command);
     }
@@ -393,7 +400,9 @@ int run(int count, char** words) {
     if (!app.get_subcommands().empty()) return a.status;
     std::cerr << app.help();
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? kNothingFound : kBadInput;
+    if (app.exit(error) == 0) return kNothingFound;
+    // Git would take any other status for a bad commit.
+    a.bisect = std::ranges::count(words, words + count, std::string_view("--bisect")) > 0;
   } catch (const fuzz::Stopped&) {
     complain("stopped before there was anything to save");
   } catch (const std::exception& error) {

@@ -1,6 +1,6 @@
 #include "reports/cpp_repro.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>

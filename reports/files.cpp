@@ -28,12 +28,14 @@ bool write_through(const fs::path& path, std::string_view text, bool to_disk) {
 
 }  // namespace
 
-std::string read_file(const fs::path& path) {
+std::string read_file(const fs::path& path, std::optional<std::size_t> most_mib) {
   const File file(std::fopen(path.c_str(), "re"));
   std::string text;
   std::array<char, 1 << 16> chunk{};
   while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
     text.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file.get()));
+    if (most_mib && text.size() > *most_mib << 20)
+      refuse("{}: the file is past the limit of {} MiB", path.string(), *most_mib);
   }
   if (!file || std::ferror(file.get()) != 0) {
     refuse("{}: can't read it: {}", path.string(), std::strerror(errno));

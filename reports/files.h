@@ -2,12 +2,14 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 
 namespace fissure::reports {
 
-std::string read_file(const std::filesystem::path& path);
+/// A file that users write has a limit, and one that Fissure wrote has none.
+std::string read_file(const std::filesystem::path& path, std::optional<std::size_t> most_mib = {});
 
 /// Replaces a file in one step, and makes its folder if need be. Whatever happens meanwhile, a
 /// crash or a full disk, the file holds all of the old text or all of the new. Throws UserError.

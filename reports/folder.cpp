@@ -68,7 +68,12 @@ bool is_written(const Finding& finding, const fs::path& dir) {
 
 void write_entry(const Entry& entry, const fs::path& folder, bool only_new_cases) {
   const auto write = [&](const Finding& finding, const fs::path& dir) {
-    if (!only_new_cases || !is_written(finding, dir)) write_finding(finding, dir);
+    if (only_new_cases && is_written(finding, dir)) return;
+    std::vector<std::string> alike;
+    alike.reserve(finding.alike.size());
+    for (const auto& [ops, text] : finding.alike) alike.push_back(text);
+    write_cases(dir / "alike", alike);
+    write_finding(finding, dir);
   };
   write(entry.finding, folder / entry.dir);
   for (const Finding& variant : entry.variants)
@@ -104,10 +109,6 @@ void write_finding(const Finding& finding, const fs::path& folder) {
   write_file(folder / "original.fusion", finding.original);
   write_file(folder / "case.fusion", finding.reduced);
   write_cases(folder / "before", finding.before);
-  std::vector<std::string> alike;
-  alike.reserve(finding.alike.size());
-  for (const auto& [ops, text] : finding.alike) alike.push_back(text);
-  write_cases(folder / "alike", alike);
   const std::vector<Repro> repros = repros_of(finding);
   for (const Repro& repro : repros) write_file(folder / repro.file, repro.text);
   write_file(folder / kLastWritten, markdown_report(finding, repros));

@@ -4,7 +4,7 @@
 //   summary.json         totals and findings, for programs
 //   report.html          the same for people
 //   findings/<name>/     case.fusion, original.fusion, the repros, report.md, signature.txt,
-//                        and variants/<name>/ with the same
+//                        before/, alike/, and variants/<name>/ with the same
 #pragma once
 
 #include <filesystem>
@@ -22,6 +22,7 @@ void save_campaign(const Record& record, const std::filesystem::path& folder);
 /// Brings the page and the findings' folders up to date.
 void write_reports(const Summary& summary, const std::filesystem::path& folder);
 
+/// Leaves alike/ and variants/, which are a campaign's, as they are.
 void write_finding(const Finding& finding, const std::filesystem::path& folder);
 
 /// Of the finding that was written to this folder.

@@ -33,7 +33,7 @@ namespace fissure::reports {
 using nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Environment, target, device, faults, version,
-                                                commit, torch, nvrtc, driver, gpu)
+                                                commit, torch, nvrtc, driver, gpu, limits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plan, seed, shard, shards, max_ops, corpus)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Sample, seconds, cases, calls)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownBug, signature, link, case_path, fixed)
@@ -53,14 +53,16 @@ constexpr int kVersion = 1;
 
 // Gives `read` the file's JSON, once that is known to be of a version that this release has.
 template <typename Read>
-auto load(const std::filesystem::path& file, std::string_view what, Read read) {
-  const std::string text = read_file(file);
+auto load(const std::filesystem::path& file, const std::string& text, std::string_view what,
+          Read read) {
+  // This pass keeps nothing. One that did would look through an array for each object in it.
   const auto shallow = [](int depth, json::parse_event_t, const json&) {
     if (depth > 16) refuse("it is nested too deeply");
-    return true;
+    return false;
   };
   try {
-    const json root = json::parse(text, shallow, true, /*ignore_comments=*/true);
+    std::ignore = json::parse(text, shallow, true, /*ignore_comments=*/true);
+    const json root = json::parse(text, nullptr, true, /*ignore_comments=*/true);
     if (root.at("version") != kVersion) {
       refuse("its version is {}, and this release reads version {}", to_text(root["version"]),
              kVersion);
@@ -116,7 +118,7 @@ std::string print_record(const Record& record) {
 }
 
 Record load_record(const std::filesystem::path& file) {
-  return load(file, "a campaign's record", [](const json& root) {
+  return load(file, read_file(file), "a campaign's record", [](const json& root) {
     Record record{root.at("merged"), root.at("runs")};
     if (record.runs.empty()) refuse("it holds no run");
     return record;
@@ -143,7 +145,7 @@ std::string print_known_bugs(const std::vector<KnownBug>& bugs) {
 }
 
 std::vector<KnownBug> load_known_bugs(const std::filesystem::path& file) {
-  return load(file, "a known-bugs file", [](const json& root) {
+  return load(file, read_file(file, /*most_mib=*/1), "a known-bugs file", [](const json& root) {
     if (!root.at("bugs").is_array()) refuse("\"bugs\" must be a list");
     std::vector<KnownBug> bugs;
     for (const json& bug : root["bugs"]) {

@@ -1,6 +1,6 @@
 #include "reports/phrases.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
@@ -8,6 +8,34 @@
 #include "corpus/data.h"
 
 namespace fissure::reports {
+namespace {
+
+std::string reliability(const Finding& finding) {
+  if (finding.tries == 0)
+    return "seen once, and not yet confirmed; resume the campaign to triage it";
+  return fmt::format("{}in {} of {} fresh processes{}", finding.flaky() ? "flaky: " : "",
+                     finding.failures, finding.tries,
+                     finding.before.empty()
+                         ? ""
+                         : ", after " + counted(std::ssize(finding.before), "earlier case"));
+}
+
+std::string suspect_stage(const Finding& finding) {
+  std::vector<std::string> clues;
+  const std::string& check = finding.failure.check;
+  const std::size_t colon = check.find(':');
+  // The simulator and the driver only bring the news.
+  const bool names_stage =
+      colon != std::string::npos && !check.starts_with("simulator") && !check.starts_with("cuda");
+  if (names_stage) clues.push_back("it stops in " + check.substr(0, colon));
+  if (!finding.cures.empty()) {
+    clues.push_back(fmt::format("it passes without {}", fmt::join(finding.cures, ", or without ")));
+  }
+  if (clues.empty()) return "no pass or scheduler was found whose absence cures it";
+  return fmt::format("{}", fmt::join(clues, "; "));
+}
+
+}  // namespace
 
 std::string with_commas(std::int64_t number) {
   std::string digits = std::to_string(number);
@@ -53,31 +81,6 @@ std::string headline(const Finding& finding) {
                                                : "");
 }
 
-std::string reliability(const Finding& finding) {
-  if (finding.tries == 0)
-    return "seen once, and not yet confirmed; resume the campaign to triage it";
-  return fmt::format("{}in {} of {} fresh processes{}", finding.flaky() ? "flaky: " : "",
-                     finding.failures, finding.tries,
-                     finding.before.empty()
-                         ? ""
-                         : ", after " + counted(std::ssize(finding.before), "earlier case"));
-}
-
-std::string suspect_stage(const Finding& finding) {
-  std::vector<std::string> clues;
-  const std::string& check = finding.failure.check;
-  const std::size_t colon = check.find(':');
-  // The simulator and the driver only bring the news.
-  const bool names_stage =
-      colon != std::string::npos && !check.starts_with("simulator") && !check.starts_with("cuda");
-  if (names_stage) clues.push_back("it stops in " + check.substr(0, colon));
-  if (!finding.cures.empty()) {
-    clues.push_back(fmt::format("it passes without {}", fmt::join(finding.cures, ", or without ")));
-  }
-  if (clues.empty()) return "no pass or scheduler was found whose absence cures it";
-  return fmt::format("{}", fmt::join(clues, "; "));
-}
-
 std::string shell_word(std::string_view word) {
   const auto is_plain = [](unsigned char c) {
     return (c < 0x80 && std::isalnum(c) != 0) ||
@@ -95,6 +98,7 @@ std::string replay_command(const Finding& finding) {
                                     finding.before.empty() ? "" : "before ", shell_word(on.device));
   if (on.target != "fissure") command += " --target " + shell_word(on.target);
   for (const std::string& fault : on.faults) command += " --plant " + shell_word(fault);
+  for (const std::string& limit : on.limits) command += ' ' + shell_word(limit);
   return command;
 }
 

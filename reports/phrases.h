@@ -22,12 +22,6 @@ std::string subject(const Environment& environment);
 /// The signature, and how far the case was reduced.
 std::string headline(const Finding& finding);
 
-/// How reliably it fails.
-std::string reliability(const Finding& finding);
-
-/// The part of the target that is most likely at fault.
-std::string suspect_stage(const Finding& finding);
-
 /// The command that replays a finding from within its folder.
 std::string replay_command(const Finding& finding);
 
@@ -38,7 +32,7 @@ using Facts = std::vector<std::pair<std::string, std::string>>;
 Facts facts_of(const Finding& finding);
 Facts facts_of(const Environment& environment);
 
-/// "output 0 of sizes [2, 2]: 3 elements are wrong".
+/// "output 0, of sizes [2, 2]: 3 of 4 elements wrong".
 std::string extent_of(const oracles::Mismatch& mismatch);
 std::string bracketed(const Dims& dims);
 

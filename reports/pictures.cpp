@@ -1,6 +1,6 @@
 #include "reports/pictures.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

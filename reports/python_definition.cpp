@@ -1,5 +1,7 @@
 // A fusion as calls of FusionDefinition. The graph is explicit, so the operands of each op are
 // spelled such that the front end's promotion adds nothing.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <map>

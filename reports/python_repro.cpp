@@ -1,5 +1,7 @@
 #include "reports/python_repro.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <sstream>
 

@@ -1,7 +1,7 @@
 // The pieces that the Python scripts of a case are put together from.
 #pragma once
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <string>
 #include <vector>

@@ -1,5 +1,7 @@
 // A fusion as a function of plain PyTorch. Scalars are Python numbers; an op on them goes through
 // tensors of rank 0 wherever Python's own arithmetic could round or wrap differently.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 #include <set>

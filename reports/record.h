@@ -24,6 +24,7 @@ struct Environment {
   std::string nvrtc;
   std::string driver;  // These two are empty unless the device is "cuda".
   std::string gpu;
+  std::vector<std::string> limits;  // The options that set any, as a command takes them.
 };
 
 /// Which cases a run takes. Its positions 0, 1, 2, ... stand for the cases numbered `shard`,

@@ -47,17 +47,12 @@ std::string_view script_format(std::string_view target) {
 std::vector<Repro> repros_of(const Finding& finding) {
   const corpus::Case test_case = corpus::parse_case(finding.reduced, "the reduced case");
   std::vector<Repro> repros;
+  repros.reserve(kFormats.size());
   for (const Format& format : kFormats) {
     const std::string_view name =
         format.name == "python" ? script_format(finding.environment.target) : format.name;
-    Repro& repro = repros.emplace_back(Repro{.file = std::string(format.file)});
-    try {
-      repro.text = print_repro(name, test_case, finding.environment.faults);
-    } catch (const Error& error) {
-      const std::string_view cause = error.what();
-      repro.text = fmt::format("# There is no such repro: {}\n",
-                               cause.substr(0, cause.find_first_of("\r\n")));
-    }
+    repros.push_back(
+        {std::string(format.file), print_repro(name, test_case, finding.environment.faults)});
   }
   return repros;
 }

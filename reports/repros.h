@@ -13,14 +13,13 @@ struct Repro {
 /// "cpp", "python", "torch" and "nvfuser".
 std::vector<std::string> repro_formats();
 
-/// Throws NotSupported if the format can't spell the case.
 std::string print_repro(std::string_view format, const corpus::Case& test_case,
                         std::span<const std::string> faults);
 
 /// The format of repro.py: a target's finding is shown in its own language.
 std::string_view script_format(std::string_view target);
 
-/// One for each format. Where a format can't spell the case, its file says why.
+/// One for each format.
 std::vector<Repro> repros_of(const Finding& finding);
 
 }  // namespace fissure::reports

@@ -76,10 +76,11 @@ PlannedArguments::PlannedArguments(const Fusion& fusion, const corpus::Call& cal
     const std::size_t input = arguments_.size();
     if (input < fusion.inputs().size() && fusion.inputs()[input].on_host) {
       data = host_values_.emplace_back(std::make_unique<std::uint64_t>()).get();
+      const Scalar value =
+          tensor->offset < storage.elements ? corpus::element_at(storage, tensor->offset) : 0.0;
       corpus::fill({.dtype = storage.dtype,
                     .elements = 1,
-                    .data = {.kind = corpus::Data::Kind::Values,
-                             .values = {corpus::element_at(storage, tensor->offset)}}},
+                    .data = {.kind = corpus::Data::Kind::Values, .values = {value}}},
                    data);
     }
     arguments_.emplace_back(TensorRef{data, storage.dtype, tensor->sizes, tensor->strides});

@@ -20,11 +20,8 @@ constexpr int kPassesToBeFixed = 3;
 bool is_fixed(Sandbox& sandbox, const fs::path& path) {
   const corpus::Case test_case = corpus::load_case(path);
   for (int i = 0; i < kPassesToBeFixed; ++i) {
-    const oracles::Verdict verdict = sandbox.judge(test_case);
-    if (verdict.failure && is_invalid_case(*verdict.failure)) {
-      refuse("{}: {}", path.string(), verdict.failure->message);
-    }
-    if (verdict.failure || verdict.declined > 0) return false;
+    const oracles::Verdict verdict = unless_invalid(sandbox.judge(test_case), path);
+    if (verdict.failure || verdict.declined > 0 || !verdict.is_conclusive()) return false;
   }
   return true;
 }
@@ -46,6 +43,12 @@ fs::path promote(const Promotion& promotion) {
   const fs::path folder =
       is_case_file(promotion.finding) ? promotion.finding.parent_path() : promotion.finding;
   const std::string signature = reports::signature_in(folder);
+  if (fs::exists(folder / "before") && !files_under(folder / "before").empty()) {
+    refuse(
+        "{}: this fails only after the cases in before/, so its case alone would pass; keep the "
+        "folder, and replay it as report.md says",
+        folder.string());
+  }
   corpus::Case test_case = corpus::load_case(folder / "case.fusion");
   test_case.comment = fmt::format("Found as {}\n{}", signature, promotion.link);
 
@@ -73,10 +76,12 @@ fs::path promote(const Promotion& promotion) {
   }
   if (file.empty()) return path;
 
-  const reports::KnownBug bug{signature, promotion.link,
-                              fs::relative(path, fs::absolute(file).parent_path())};
-  const auto listed = std::ranges::find(bugs, signature, &reports::KnownBug::signature);
-  (listed != bugs.end() ? *listed : bugs.emplace_back()) = bug;
+  const std::string case_path = fs::relative(path, fs::absolute(file).parent_path());
+  auto listed = std::ranges::find_if(bugs, [&](const reports::KnownBug& bug) {
+    return bug.signature == signature && fs::path(bug.case_path).lexically_normal() == case_path;
+  });
+  if (listed == bugs.end()) listed = bugs.insert(listed, {signature, "", case_path});
+  if (!promotion.link.empty()) listed->link = promotion.link;
   reports::write_file(file, reports::print_known_bugs(bugs));
   return path;
 }

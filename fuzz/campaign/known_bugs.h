@@ -17,12 +17,12 @@ std::vector<reports::KnownBug> check_known_bugs(const Rig& rig, const std::files
 struct Promotion {
   std::filesystem::path finding;  // Its folder.
   std::filesystem::path into;     // By default corpus/regressions, or the known-bugs file's folder.
-  std::string name;               // By default that of the finding's folder.
+  std::string name;               // By default from its signature.
   std::filesystem::path known_bugs;  // If given, the bug is listed there,
   std::string link;                  // with this.
 };
 
-/// Copies the reduced case, and gives its new path. It overwrites no other case.
+/// Copies the reduced case, and gives its new path. It overwrites no other case or entry.
 std::filesystem::path promote(const Promotion& promotion);
 
 }  // namespace fissure::fuzz

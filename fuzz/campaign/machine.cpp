@@ -12,15 +12,12 @@
 
 #include "build_facts.h"
 #include "compiler/check.h"
-#include "compiler/cuda/device.h"
 #include "compiler/cuda/nvrtc.h"
-#include "fuzz/campaign/log.h"
-#include "fuzz/campaign/sandbox.h"
+#include "fuzz/campaign/messages.h"
+#include "fuzz/campaign/process.h"
 #include "fuzz/faults/faults.h"
-#include "reports/phrases.h"
 
 namespace fissure::fuzz {
-namespace {
 
 namespace fs = std::filesystem;
 
@@ -38,7 +35,6 @@ cuda::DriverStatus probe_driver() {
   }
 }
 
-// Where the loader found the library whose file name starts so.
 fs::path loaded_library(std::string_view name) {
   std::vector<fs::path> libraries;
   dl_iterate_phdr(
@@ -61,46 +57,6 @@ std::string torch_version() {
   }
   return "unknown";
 }
-
-// What goes wrong when a small case is run, or nothing.
-std::string trial(const Rig& base, std::string_view device) {
-  constexpr std::string_view kCase = R"(fissure 1
-x = input f32[?, ?]
-y = sum(x, axes=[1])
-output y
-call
-  x = [5, 70] integers(-4, 4)
-end
-)";
-  try {
-    const auto failure =
-        Sandbox(set_up(base, device)).judge(corpus::parse_case(kCase, "trial")).failure;
-    return failure ? describe(*failure) : "";
-  } catch (const Error& error) {
-    return error.what();
-  }
-}
-
-std::string nvrtc_trial() {
-  const cuda::Source source{"trial", "extern \"C\" __global__ void trial() {}\n"};
-  try {
-    cuda::compile({&source, 1});
-    return {};
-  } catch (const Error& error) {
-    return fmt::format("{}\nReinstall torch, which brings NVRTC.", error.what());
-  }
-}
-
-bool has_program(const std::string& name) {
-  try {
-    run_program({name, "--version"}, 20);
-    return true;
-  } catch (const UserError&) {
-    return false;
-  }
-}
-
-}  // namespace
 
 Rig set_up(Rig rig, std::string_view device, std::optional<double> timeout) {
   // torch.compile may take a minute over the first case of a process.
@@ -133,42 +89,10 @@ Rig set_up(Rig rig, std::string_view device, std::optional<double> timeout) {
                      .nvrtc = cuda::nvrtc_version(),
                      .driver = rig.gpus > 0 ? driver.version : "",
                      .gpu = rig.gpus > 0 ? driver.gpus[0] : ""};
+  if (timeout) rig.environment.limits.push_back(fmt::format("--timeout={:.15g}s", *timeout));
+  if (rig.runner.tensor_bytes != RunnerSettings().tensor_bytes)
+    rig.environment.limits.push_back(fmt::format("--tensor-bytes={}", rig.runner.tensor_bytes));
   return rig;
-}
-
-bool doctor(const Rig& rig, std::FILE* log_file) {
-  Log log(log_file);
-  bool works = true;
-  const auto show = [&](std::string_view what, const std::string& found,
-                        const std::string& problem = {}) {
-    log.line(fmt::format("{:19}{}", what, problem.empty() ? found : "BROKEN: " + problem));
-    works = works && problem.empty();
-  };
-  show("Fissure", version_and_commit());
-  const std::string torch = torch_version();
-  show("libtorch", fmt::format("{}, {}", torch, loaded_library("libtorch_cpu").string()),
-       torch == "unknown" || torch.substr(0, torch.find('+')) == kTorchVersion
-           ? ""
-           : fmt::format("this is torch {0}, and Fissure was built for {1}. Install torch=={1}, or "
-                         "build Fissure again.",
-                         torch, kTorchVersion));
-  show("NVRTC",
-       fmt::format("{}, {}", cuda::nvrtc_version(), loaded_library("libnvrtc.so").string()),
-       nvrtc_trial());
-  show("Simulator", "runs a case", trial(rig, "sim"));
-
-  const cuda::DriverStatus driver = probe_driver();
-  show("Driver", driver.version.empty() ? "none" : "CUDA " + driver.version);
-  if (driver.gpus.empty()) {
-    show("GPU", "none, so cases run on the simulator: " + driver.problem);
-  } else {
-    show("GPU", fmt::format("{}; runs a case", fmt::join(driver.gpus, ", ")), trial(rig, "cuda"));
-  }
-  show("compute-sanitizer", has_program("compute-sanitizer")
-                                ? "found"
-                                : "not on PATH; only --sanitize needs it, from the CUDA toolkit");
-  show("sbatch", has_program("sbatch") ? "found" : "not on PATH; only `fissure submit` needs it");
-  return works;
 }
 
 std::vector<std::string> python_command() {

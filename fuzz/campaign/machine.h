@@ -2,8 +2,9 @@
 // from it.
 #pragma once
 
-#include <cstdio>
+#include <filesystem>
 
+#include "compiler/cuda/device.h"
 #include "fuzz/campaign/rig.h"
 
 namespace fissure::fuzz {
@@ -12,8 +13,13 @@ namespace fissure::fuzz {
 /// a fault is not to be had.
 Rig set_up(Rig rig, std::string_view device, std::optional<double> timeout = {});
 
-/// Prints what was found, and how to mend what was not. Returns whether cases can be run.
-bool doctor(const Rig& rig, std::FILE* log = stdout);
+cuda::DriverStatus probe_driver();
+
+/// Where the loader found the library whose file name starts so.
+std::filesystem::path loaded_library(std::string_view name);
+
+/// Of the libtorch that is loaded, or "unknown".
+std::string torch_version();
 
 /// The command that starts an interpreter which can import `fissure`.
 std::vector<std::string> python_command();

@@ -1,7 +1,6 @@
 #include "fuzz/campaign/replay.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "compiler/check.h"
 #include "fuzz/campaign/known_bugs.h"
@@ -9,7 +8,6 @@
 #include "fuzz/campaign/sandbox.h"
 #include "fuzz/campaign/source.h"
 #include "reports/files.h"
-#include "reports/folder.h"
 #include "reports/formats.h"
 #include "reports/junit.h"
 #include "reports/phrases.h"
@@ -58,7 +56,7 @@ TestResult result_of(const oracles::Verdict& verdict, const reports::KnownBug* k
   std::string reason = counted(verdict.calls, "call");
   if (verdict.inconclusive > 0) reason += fmt::format(", {} inconclusive", verdict.inconclusive);
   if (verdict.declined > 0) reason += fmt::format(", {} declined", verdict.declined);
-  if (verdict.inconclusive + verdict.declined >= verdict.calls) {
+  if (!verdict.is_conclusive()) {
     return {.outcome = Outcome::Skipped, .reason = reason};
   }
   return {.reason = known != nullptr ? "a known bug that is fixed " + known->link : reason};
@@ -71,13 +69,6 @@ void show(const TestResult& result, Log& log) {
     log.line(fmt::format("{}  {} ({})", result.outcome == Outcome::Passed ? "pass" : "skip",
                          result.name, result.reason));
   }
-}
-
-oracles::Verdict unless_invalid(oracles::Verdict verdict, const fs::path& path) {
-  if (verdict.failure && is_invalid_case(*verdict.failure)) {
-    refuse("{}: {}", path.string(), verdict.failure->message);
-  }
-  return verdict;
 }
 
 }  // namespace
@@ -130,46 +121,6 @@ int bisect_status(const Replayed& replayed, std::string_view kind) {
   const auto is_sought = [&](auto failed) { return kind.empty() || name_of(failed) == kind; };
   if (std::ranges::any_of(replayed.failures, is_sought)) return 1;
   return replayed.failures.empty() && replayed.errors.empty() && replayed.skipped == 0 ? 0 : 125;
-}
-
-reports::Finding reduce_file(const Rig& rig, const fs::path& path, const fs::path& out,
-                             TriageSettings settings, std::FILE* log_file) {
-  const corpus::Case test_case = corpus::load_case(path);
-  Log log(log_file);
-  int ops = test_case.fusion.op_count();
-  log.line(
-      fmt::format("Reducing {} against {}", counted(ops, "op"), reports::subject(rig.environment)));
-  const oracles::Verdict verdict = unless_invalid(Sandbox(rig).judge(test_case), path);
-  if (!verdict.failure) refuse("{}: the case passes, so there is nothing to reduce", path.string());
-
-  // A finding may be reduced further where it lies, and then keeps its original.
-  const fs::path original = out / "original.fusion";
-  std::error_code missing;
-  if (!fs::exists(original) || !fs::equivalent(path, out / "case.fusion", missing)) {
-    reports::write_file(original, fs::is_regular_file(path) ? reports::read_file(path)
-                                                            : corpus::print_case(test_case));
-  }
-  settings.on_progress = [&](const corpus::Case& smaller) {
-    if (std::exchange(ops, smaller.fusion.op_count()) > smaller.fusion.op_count()) {
-      log.live(counted(ops, "op") + " left");
-    }
-  };
-  auto [finding, others] =
-      triage(rig, {.text = corpus::print_case(test_case), .failure = *verdict.failure}, settings);
-  finding.original = reports::read_file(original);
-  reports::write_finding(finding, out);
-
-  log.line(fmt::format("\n{}\n{}\n", finding.reduced, describe(finding.failure)));
-  for (const auto& [name, value] : reports::facts_of(finding))
-    log.line(fmt::format("{}: {}", name, value));
-  for (const reports::Suspect& other : others) {
-    const std::string symptom = reports::symptom_of(other.failure);
-    const fs::path file = out / "others" / (reports::file_name_for(symptom) + ".fusion");
-    reports::write_file(file, other.text);
-    log.line(fmt::format("Also met: {}, kept as {}", symptom, file.string()));
-  }
-  log.line(fmt::format("Wrote {}: {}", out.string(), reports::headline(finding)));
-  return finding;
 }
 
 }  // namespace fissure::fuzz

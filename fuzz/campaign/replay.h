@@ -1,10 +1,10 @@
-// Judging and reducing the case files that a user names.
+// `fissure replay`: judging the case files that a user names.
 #pragma once
 
 #include <cstdio>
 #include <filesystem>
 
-#include "fuzz/campaign/triage.h"
+#include "fuzz/campaign/rig.h"
 
 namespace fissure::fuzz {
 
@@ -29,10 +29,5 @@ Replayed replay(const Rig& rig, const ReplaySettings& settings);
 /// For `git bisect run`: 0 if all pass, 1 if one fails, and 125 if this build can't tell. Given a
 /// `kind`, any other failure is such a build.
 int bisect_status(const Replayed& replayed, std::string_view kind);
-
-/// Writes the finding's folder. Throws UserError if the case does not fail.
-reports::Finding reduce_file(const Rig& rig, const std::filesystem::path& path,
-                             const std::filesystem::path& out, TriageSettings settings,
-                             std::FILE* log = stdout);
 
 }  // namespace fissure::fuzz

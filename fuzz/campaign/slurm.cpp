@@ -6,6 +6,7 @@
 
 #include "compiler/check.h"
 #include "fuzz/campaign/campaign.h"
+#include "fuzz/campaign/log.h"
 #include "fuzz/campaign/process.h"
 #include "reports/files.h"
 #include "reports/folder.h"
@@ -20,36 +21,66 @@ using reports::shell_word;
 constexpr double kForever = 1e300;
 
 // On SIGTERM the shell waits for the campaign to save itself. Status 1 is findings, and no failure.
-std::string script(std::string_view commands) {
-  return fmt::format("#!/bin/sh\ntrap : TERM\n{}\nstatus=$?\n[ $status -le 1 ] || exit $status\n",
-                     commands);
+std::string script(std::string_view before, std::string_view command, std::string_view after) {
+  return fmt::format(
+      "#!/bin/sh\ntrap : TERM\n{}\n{}\nstatus=$?\n[ $status -le 1 ] || exit $status\n{}\n", before,
+      command, after);
 }
 
+// Refuses here what each shard would refuse after its wait in the queue.
 std::uint64_t seed_for(const Submission& submission) {
-  if (submission.seed) return *submission.seed;
-  for (int shard = 0; shard < submission.shards; ++shard) {
-    const fs::path folder = submission.out / "shards" / std::to_string(shard);
-    if (reports::holds_campaign(folder)) return reports::load_campaign(folder).runs[0].plan.seed;
+  const fs::path shards = submission.out / "shards";
+  std::error_code none;
+  for (const fs::path& folder : fs::directory_iterator(shards, none)) {
+    if (!reports::holds_campaign(folder)) continue;
+    const reports::Plan plan = reports::load_campaign(folder).runs[0].plan;
+    if (plan.shards == submission.shards && plan.seed == submission.seed.value_or(plan.seed))
+      return plan.seed;
+    refuse(
+        "{}: the campaign there has --shards {} and --seed {}; repeat them, or give another --out",
+        submission.out.string(), plan.shards, plan.seed);
   }
-  return fresh_seed();
+  return submission.seed.value_or(fresh_seed());
 }
 
+void check_options(const Submission& submission, const fs::path& out) {
+  if (reports::holds_campaign(out) && !reports::load_campaign(out).merged) {
+    refuse("{}: a campaign of one machine is there; give another --out", submission.out.string());
+  }
+  if (out.string().find('\\') != std::string::npos)
+    refuse("{}: Slurm can't write logs to a path with a backslash", out.string());
+  for (const auto& options : {submission.sbatch_options, submission.merge_options}) {
+    for (const std::string& option : options) {
+      if (option.starts_with("--array") || option.starts_with("-a"))
+        refuse("sbatch's {} would change the shards; use --shards and --at-once", option);
+    }
+  }
+}
+
+// A shard that has ended well leaves a mark, since its folder may hold an earlier night's record.
 std::string shard_script(const Submission& submission, const fs::path& out) {
   std::string command = shell_word(this_program()) + " fuzz";
   for (const std::string& option : submission.fuzz_options) command += ' ' + shell_word(option);
-  return script(fmt::format(
-      R"({} --seed={} --jobs={} --shard="$SLURM_ARRAY_TASK_ID/{}" --out={}/"$SLURM_ARRAY_TASK_ID")",
-      command, seed_for(submission), submission.cores, submission.shards,
-      shell_word((out / "shards").string())));
+  command += fmt::format(R"( --seed={} --jobs={} --shard="$i/{}" --out="$out/shards/$i")",
+                         seed_for(submission), submission.cores, submission.shards);
+  return script(fmt::format(R"(out={}
+i=$SLURM_ARRAY_TASK_ID
+rm -f "$out/ended/$i")",
+                            shell_word(out.string())),
+                command, R"(touch "$out/ended/$i")");
 }
 
-// A shard that never started does not keep the others from being reported.
-std::string merge_script(const fs::path& out) {
-  return script(fmt::format(R"(for shard in {0}/shards/*; do
-  if [ -e "$shard/campaign.json" ]; then set -- "$@" "$shard"; else echo "$shard has no record"; fi
+// A shard that failed fails this job too, but does not keep the others from being reported.
+std::string merge_script(const Submission& submission, const fs::path& out) {
+  return script(fmt::format(R"(out={}
+failed=0
+for i in $(seq 0 {}); do
+  [ -e "$out/ended/$i" ] || {{ echo "Shard $i failed or never ran; see shard-$i.log"; failed=2; }}
+  [ ! -e "$out/shards/$i/campaign.json" ] || set -- "$@" "$out/shards/$i"
 done
-{1} report "$@" --out={0})",
-                            shell_word(out.string()), shell_word(this_program())));
+[ $# -gt 0 ] || exit 2)",
+                            shell_word(out.string()), submission.shards - 1),
+                shell_word(this_program()) + R"( report "$@" --out="$out")", "exit $failed");
 }
 
 // In sbatch's names for logs, '%' starts a pattern.
@@ -59,10 +90,11 @@ std::string log_option(const fs::path& out, std::string_view name) {
   return fmt::format("--output={}/{}.log", folder, name);
 }
 
-std::string sbatch(const Submission& submission, std::vector<std::string> command,
-                   const fs::path& file) {
-  command.insert(command.begin(), {"sbatch", "--parsable", "--requeue", "--open-mode=append"});
-  command.insert(command.end(), submission.sbatch_options.begin(), submission.sbatch_options.end());
+// Of an option that is given twice, sbatch takes the last.
+std::string sbatch(const Submission& submission,
+                   std::initializer_list<std::vector<std::string>> options, const fs::path& file) {
+  std::vector<std::string> command = {"sbatch", "--parsable", "--requeue", "--open-mode=append"};
+  for (const auto& more : options) command.insert(command.end(), more.begin(), more.end());
   command.push_back(file);
   const Exit exit = run_program(command, kForever);
   std::istringstream lines(exit.output);
@@ -73,33 +105,43 @@ std::string sbatch(const Submission& submission, std::vector<std::string> comman
   }
   if (job.empty()) refuse("sbatch refused {}:\n{}", file.string(), exit.output);
   if (exit.status != 0 || exit.signal != 0) {
-    refuse("Slurm job {} failed; see {}", job, (submission.out / "logs").string());
+    refuse("Slurm job {} failed; see {}", job, (submission.out / "logs/merge.log").string());
   }
   return job;
 }
 
 }  // namespace
 
-std::string submit_to_slurm(const Submission& submission) {
+void submit_to_slurm(const Submission& submission, std::FILE* log_file) {
   const fs::path out = fs::absolute(submission.out);
-  if (reports::holds_campaign(out) && !reports::load_campaign(out).merged) {
-    refuse("{}: a campaign of one machine is there; give another --out", submission.out.string());
-  }
+  check_options(submission, out);
   reports::write_file(out / "shard.sh", shard_script(submission, out));
-  reports::write_file(out / "merge.sh", merge_script(out));
+  reports::write_file(out / "merge.sh", merge_script(submission, out));
   fs::create_directories(out / "logs");
+  fs::create_directories(out / "ended");
+  for (int shard = 0; shard < submission.shards; ++shard)
+    fs::remove(out / "ended" / std::to_string(shard));
 
-  std::vector<std::string> array = {
-      "--job-name=fissure", fmt::format("--array=0-{}", submission.shards - 1),
-      fmt::format("--cpus-per-task={}", submission.cores), log_option(out, "shard-%a")};
+  std::vector<std::string> array = {"--job-name=fissure",
+                                    fmt::format("--array=0-{}%{}", submission.shards - 1,
+                                                submission.at_once.value_or(submission.shards)),
+                                    fmt::format("--cpus-per-task={}", submission.cores),
+                                    log_option(out, "shard-%a")};
   if (submission.gpus > 0) array.push_back(fmt::format("--gres=gpu:{}", submission.gpus));
-  const std::string shards = sbatch(submission, array, out / "shard.sh");
+  const std::string shards =
+      sbatch(submission, {array, submission.sbatch_options}, out / "shard.sh");
+  Log log(log_file);
+  log.line(fmt::format("Slurm job {} has the shards", shards));
 
-  std::vector<std::string> merge = {"--job-name=fissure-merge", "--dependency=afterany:" + shards,
-                                    log_option(out, "merge")};
-  if (submission.wait) merge.emplace_back("--wait");
-  return fmt::format("Slurm job {} has the shards, and job {} merges them into {}", shards,
-                     sbatch(submission, merge, out / "merge.sh"), submission.out.string());
+  std::vector<std::string> order = {"--dependency=afterany:" + shards};
+  if (submission.wait) order.emplace_back("--wait");
+  const std::string merge = sbatch(submission,
+                                   {{"--job-name=fissure-merge", log_option(out, "merge")},
+                                    submission.sbatch_options,
+                                    submission.merge_options,
+                                    order},
+                                   out / "merge.sh");
+  log.line(fmt::format("Slurm job {} merges them into {}", merge, submission.out.string()));
 }
 
 }  // namespace fissure::fuzz

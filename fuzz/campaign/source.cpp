@@ -9,8 +9,13 @@
 #include "reports/summary.h"
 
 namespace fissure::fuzz {
+namespace {
 
 namespace fs = std::filesystem;
+
+std::string choices_in(const fs::path& file) { return reports::read_file(file, /*most_mib=*/16); }
+
+}  // namespace
 
 CaseSource::CaseSource(std::uint64_t seed, GeneratorSettings settings, const fs::path& corpus)
     : seed_(seed), settings_(std::move(settings)) {
@@ -18,14 +23,22 @@ CaseSource::CaseSource(std::uint64_t seed, GeneratorSettings settings, const fs:
   files_ = files_under(corpus);
   if (files_.empty()) refuse("{}: the corpus has no files", corpus.string());
   std::string names;
-  for (const fs::path& file : files_) names += file.lexically_relative(corpus).string() + '\n';
+  for (const fs::path& file : files_) {
+    // A bad file is refused now, and not hours into the campaign.
+    if (is_case_file(file)) {
+      corpus::load_case(file);
+    } else {
+      choices_in(file);
+    }
+    names += file.lexically_relative(corpus).string() + '\n';
+  }
   digest_ = reports::digest(names);
 }
 
 corpus::Case CaseSource::at(std::int64_t index) const {
   if (index >= corpus_size()) return generate(seed_, index - corpus_size(), settings_);
   if (is_case_file(files_[index])) return corpus::load_case(files_[index]);
-  const std::string bytes = reports::read_file(files_[index]);
+  const std::string bytes = choices_in(files_[index]);
   return generate_from_bytes({reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()});
 }
 

@@ -65,7 +65,7 @@ class Supervisor {
       if (!notes_.empty() || now() > saved_at_ + kSaveSeconds) save();
       log_.progress(now() - origin_, run_, queue_.size() + triages_.size());
     }
-    if (!stop_requested()) deadline_ = now();
+    finished_ = !stop_requested();
     save();
   }
 
@@ -191,7 +191,9 @@ class Supervisor {
     const std::string note = "found: " + reports::headline(finding);
     if (file_finding(std::move(finding), run_.findings)) notes_.push_back(note);
     for (Suspect& other : others) {
-      if (is_unseen(symptom_of(other.failure))) enqueue(std::move(other));
+      // What such a case leads to in its turn is kept only if its symptom is new, so chains end.
+      if (triage.suspect.index >= 0 || is_unseen(symptom_of(other.failure)))
+        enqueue(std::move(other));
     }
     std::erase_if(queue_, [&](auto& suspect) { return count_if_familiar(suspect, run_.findings); });
     return true;
@@ -200,7 +202,8 @@ class Supervisor {
   void save() {
     saved_at_ = now();
     run_.seconds = saved_at_ - origin_;
-    run_.time_left = run_.time_limit > 0 ? std::max(deadline_ - saved_at_, 0.0) : 0;
+    // No time left means finished, so the triage after the deadline keeps a moment.
+    run_.time_left = run_.time_limit > 0 && !finished_ ? std::max(deadline_ - saved_at_, 1e-3) : 0;
     run_.open.clear();
     for (const Batch& batch : to_run_) run_.open.push_back(batch.positions);
     for (const Worker& worker : workers_) {
@@ -237,7 +240,8 @@ class Supervisor {
   Log log_;
 
   const double origin_;  // When the run would have begun, had it never been stopped.
-  double deadline_;
+  const double deadline_;
+  bool finished_ = false;
   double saved_at_ = now();
   std::vector<std::string> notes_;
 

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <sstream>
 
+#include "compiler/check.h"
 #include "compiler/hook.h"
 
 namespace fissure::fuzz {
@@ -145,5 +146,11 @@ bool is_fatal(const oracles::Failure& failure) {
 }
 
 bool is_invalid_case(const oracles::Failure& failure) { return failure.check == kInvalidCase; }
+
+oracles::Verdict unless_invalid(oracles::Verdict verdict, const std::filesystem::path& file) {
+  if (verdict.failure && is_invalid_case(*verdict.failure))
+    refuse("{}: {}", file.string(), verdict.failure->message);
+  return verdict;
+}
 
 }  // namespace fissure::fuzz

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <filesystem>
 
 #include "fuzz/campaign/process.h"
 #include "fuzz/campaign/rig.h"
@@ -53,5 +54,8 @@ bool is_fatal(const oracles::Failure& failure);
 
 /// The reference refused the case: bad input if a user wrote it, and a bug if the generator did.
 bool is_invalid_case(const oracles::Failure& failure);
+
+/// For the verdict on a user's file: throws UserError if the case is invalid.
+oracles::Verdict unless_invalid(oracles::Verdict verdict, const std::filesystem::path& file);
 
 }  // namespace fissure::fuzz

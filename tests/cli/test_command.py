@@ -68,6 +68,36 @@ def test_a_bad_file_is_named_with_its_line(fissure, tmp_path):
     assert f"{cut}:2: " in errors
     assert "none.fusion" in errors
     fissure("replay", cut, SIM, "--bisect", status=125)
+    fissure("replay", CASE, SIM, "--bisect", "--kind=wrong-valeu", status=125)
+
+
+def test_explain_takes_an_empty_host_tensor_in_a_refused_call(fissure, tmp_path):
+    case = tmp_path / "empty.fusion"
+    case.write_text(
+        "fissure 1\nh = host_input f32\ny = neg(h)\noutput y\n"
+        "call must_refuse\n  h = [0] values()\nend\n"
+    )
+    assert "The call is refused" in fissure("explain", case).stdout
+
+
+def test_a_report_replays_under_the_limits_of_its_campaign(fissure, tmp_path):
+    fissure("reduce", CASE, SIM, "--plant", FAULT, "--timeout=1.5m", "--out", tmp_path, status=1)
+    assert "--timeout=90s" in (tmp_path / "report.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[" * 100_000, "nested too deeply"),
+        (" " * (1 << 20) + "{}", "past the limit of 1 MiB"),
+        ('{"version": 1, "bugs": [' + "{}," * 300_000 + "{}]}", "signature"),
+    ],
+    ids=["deep", "large", "long"],
+)
+def test_an_oversized_known_bugs_file_is_refused(fissure, tmp_path, text, cause):
+    known = tmp_path / "known.json"
+    known.write_text(text)
+    assert cause in fissure("replay", CASE, SIM, "--known", known, status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -63,3 +63,25 @@ def test_a_requeued_shard_resumes(fissure, tmp_path):
 def test_a_refusal_of_sbatch_is_passed_on(fissure, tmp_path):
     words = ["submit", "--shards=1", "--sbatch=--partition=none", "--out", tmp_path]
     assert "invalid partition" in fissure(*words, status=2).stderr.lower()
+
+
+def test_a_failed_shard_fails_the_merge_though_an_earlier_record_is_there(fissure, tmp_path):
+    words = ["submit", "--shards=2", "--at-once=1", "--cases=20", "--device=sim", "--wait"]
+    fissure(*words, "--out", tmp_path)
+    assert "merge.log" in fissure(*words, "--max-ops=3", "--out", tmp_path, status=2).stderr
+    assert "Shard 1 failed" in (tmp_path / "logs" / "merge.log").read_text()
+    assert summary(tmp_path)["cases"] == 20
+    assert "has --shards 2" in fissure("submit", "--shards=3", "--out", tmp_path, status=2).stderr
+
+
+def test_the_merge_has_options_of_its_own_and_always_waits_for_the_shards(fissure, tmp_path):
+    earlier = slurm("sbatch", "--parsable", "--hold", "--output=/dev/null", "--wrap=true").strip()
+    options = [f"--sbatch=--dependency=afterany:{earlier}", "--sbatch=--comment=both"]
+    words = ["submit", "--shards=1", "--out", tmp_path, *options]
+    result = fissure(*words, "--merge-sbatch=--comment=own")
+    shards, merge = re.findall(r"job (\d+)", result.stdout)
+    shown = [slurm("scontrol", "show", "job", job) for job in (shards, merge)]
+    slurm("scancel", merge, shards, earlier)
+    assert f"afterany:{earlier}" in shown[0] and "Comment=both" in shown[0]
+    assert f"afterany:{shards}" in shown[1] and "Comment=own" in shown[1]
+    assert "--at-once" in fissure(*words, "--sbatch=--array=0-3%2", status=2).stderr

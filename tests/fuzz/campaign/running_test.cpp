@@ -5,6 +5,7 @@
 #include <csignal>
 #include <random>
 
+#include "fuzz/campaign/known_bugs.h"
 #include "fuzz/campaign/replay.h"
 #include "tests/fuzz/campaign/fake.h"
 
@@ -131,6 +132,8 @@ TEST_F(Running, FindsTheEarlierCaseThatAFailureNeeds) {
   EXPECT_THAT(
       replay(rig, {.paths = {dir / "before", dir / "case.fusion"}, .log = settings.log}).failures,
       testing::ElementsAre(FailureKind::Crash));
+  EXPECT_THAT(refusal_of([&] { promote({.finding = dir, .into = folder}); }),
+              HasSubstr("only after the cases in before/"));
 }
 
 TEST_F(Running, FindsTheCaseThatKillsABatch) {
@@ -330,6 +333,32 @@ TEST_F(Running, ResumesWithTheTimeThatWasLeft) {
   reports::save_campaign(record, settings.out);
   settings.cases.reset();
   EXPECT_LT(run().seconds, 500);
+}
+
+TEST_F(Running, AStopInTheLastTriageGrantsNoNewTime) {
+  write_cases(1, {{0, "exp"}});
+  const auto held = make_shared_with_children<std::atomic<bool>>();
+  behaviour.judge = [&](const Case& test_case) -> std::optional<Failure> {
+    if (number_of(test_case) != 0) return std::nullopt;
+    if (test_case.fusion.op_count() == 3) return kWrongValue;
+    sleep(2);  // Past the deadline.
+    return *held = true, hang();
+  };
+  settings.seconds = 1.5;
+  settings.cases = 1;
+  Background campaign(rig, settings);
+  ASSERT_TRUE(eventually([&] { return held->load(); }));
+  kill(campaign.pid, SIGTERM);
+  EXPECT_EQ(campaign.child.channel().receive(), "done");
+  const double left = reports::load_campaign(settings.out).runs[0].time_left;
+  EXPECT_TRUE(left > 0 && left < 0.1) << left;
+}
+
+TEST_F(Running, RefusesABadCorpusFileBeforeItStoresAnything) {
+  write_cases(40);
+  std::ofstream(case_file(39)) << "fissure 1\nx = inptu f32[2]\n";
+  EXPECT_THAT(refusal_of([&] { run(); }), HasSubstr("0039.fusion:2: "));
+  EXPECT_FALSE(reports::holds_campaign(settings.out));
 }
 
 TEST_F(Running, LogsPlainLinesToAFile) {

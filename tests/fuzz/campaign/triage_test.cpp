@@ -1,7 +1,9 @@
 // From failures to a short list of distinct bugs, and what is done with that list.
 #include "fuzz/campaign/known_bugs.h"
+#include "fuzz/campaign/reduce_file.h"
 #include "fuzz/campaign/replay.h"
 #include "fuzz/campaign/score.h"
+#include "reports/formats.h"
 #include "tests/fuzz/campaign/fake.h"
 
 namespace fissure::fuzz {
@@ -120,6 +122,38 @@ TEST_F(Triage, KeepsADifferentBugMetWhileReducing) {
               ElementsAre("internal-error: segment: another bug", "wrong-result: exp"));
 }
 
+TEST_F(Triage, KeepsABugMetWhileReducingThoughItsSymptomIsOld) {
+  write_cases(2, {{0, "cos"}, {1, "exp"}});
+  fail_on(Op::Cos, kWrongValue);
+  behaviour.judge = [rest = behaviour.judge](const Case& test_case) -> std::optional<Failure> {
+    if (number_of(test_case) != 1) return rest(test_case);
+    if (has(test_case, Op::Exp))
+      return Failure{.kind = FailureKind::InternalError, .check = "a: b"};
+    return kWrongValue;
+  };
+  settings.cases = 1;
+  run();
+  settings.cases = 2;
+  EXPECT_THAT(signatures(run()), testing::Contains("wrong-result: plain arithmetic"));
+}
+
+TEST_F(Triage, PromotionLosesNoLinkAndNoEntry) {
+  write_cases(1, {{0, "exp"}});
+  fail_on(Op::Exp, kWrongValue);
+  Promotion promotion{.finding = settings.out / run().findings.at(0).dir,
+                      .known_bugs = folder / "bugs.json",
+                      .link = "https://x/1"};
+  promote(promotion);
+  promotion.link.clear();
+  promote(promotion);
+  promotion.name = "other";
+  promote(promotion);
+  const std::vector<reports::KnownBug> bugs = reports::load_known_bugs(promotion.known_bugs);
+  ASSERT_EQ(bugs.size(), 2);
+  EXPECT_EQ(bugs[0].link, "https://x/1");
+  EXPECT_EQ(bugs[1].case_path, "other.fusion");
+}
+
 TEST_F(Triage, AKnownBugFailsNoRunAndIsReportedOnceFixed) {
   write_cases(6, {{1, "exp"}, {4, "cos"}});
   fail_on(Op::Exp, kWrongValue);
@@ -206,11 +240,13 @@ TEST(Bisect, SkipsABuildThatCannotTell) {
   EXPECT_EQ(bisect_status({.skipped = 1}, ""), 125);
 }
 
-TEST_F(Triage, ReducingAFindingWhereItLiesKeepsItsOriginal) {
+TEST_F(Triage, ReducingAFindingWhereItLiesKeepsItsOtherCases) {
   write_cases(2, {{0, "exp"}});
   fail_on(Op::Exp, kWrongValue);
   EXPECT_EQ(reduce_file(rig, case_file(0), settings.out, {}, settings.log).ops, 1);
+  reports::write_file(settings.out / "alike/0000.fusion", case_text(7));
   reduce_file(rig, settings.out / "case.fusion", settings.out, {}, settings.log);
+  EXPECT_EQ(read_file(settings.out / "alike/0000.fusion"), case_text(7));
   EXPECT_EQ(read_file(settings.out / "original.fusion"), read_file(case_file(0)));
   EXPECT_THAT(refusal_of([&] { reduce_file(rig, case_file(1), settings.out, {}, settings.log); }),
               HasSubstr("the case passes"));

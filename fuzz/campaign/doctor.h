@@ -1,0 +1,13 @@
+// `fissure doctor`: tries each part that Fissure needs of a machine.
+#pragma once
+
+#include <cstdio>
+
+#include "fuzz/campaign/rig.h"
+
+namespace fissure::fuzz {
+
+/// Prints what was found, and how to mend what was not. Returns whether cases can be run.
+bool doctor(const Rig& rig, std::FILE* log = stdout);
+
+}  // namespace fissure::fuzz
