@@ -23,8 +23,7 @@ Index make_index(Terms terms, Size offset) {
     append_key(key, coefficient);
     weight = std::min(weight + 1 + atom->operand.weight(), kHeaviest);
   }
-  return {algebra.linears.intern(std::move(key),
-                                 [&] { return Linear{&algebra, std::move(terms), weight}; }),
+  return {algebra.linears.intern(key, [&] { return Linear{&algebra, std::move(terms), weight}; }),
           offset};
 }
 
@@ -81,9 +80,8 @@ Index variable(Algebra& algebra, int number, Size extent) {
   if (extent == 1) return {};
   Key key{static_cast<std::int64_t>(Atom::Kind::Variable), number};
   append_key(key, extent);
-  return index_of(algebra.atoms.intern(std::move(key), [&] {
-    return Atom{Atom::Kind::Variable, number, {}, {}, extent, &algebra};
-  }));
+  return index_of(algebra.atoms.intern(
+      key, [&] { return Atom{Atom::Kind::Variable, number, {}, {}, extent, &algebra}; }));
 }
 
 Indices variables(Algebra& algebra, std::span<const Size> shape) {

@@ -21,6 +21,11 @@ std::vector<Slot> ProgramBuilder::slots_of(std::span<const Size> sizes) {
   return slots;
 }
 
+Slot& ProgramBuilder::slot_for(const Factor& factor) {
+  if (factor.id >= factors_.size()) factors_.resize(factor.id + 1);
+  return factors_[factor.id];
+}
+
 // With a stack of its own, since a chain of scalar ops nests as deeply as it is long.
 void ProgramBuilder::add_factors(Size size) {
   std::vector<const Factor*> pending;
@@ -28,7 +33,7 @@ void ProgramBuilder::add_factors(Size size) {
     if (of.is_literal()) return;
     for (const auto& term : of.polynomial->terms) {
       for (const Factor* factor : term.product->factors) {
-        if (!factors_.contains(factor)) pending.push_back(factor);
+        if (slot_for(*factor) == 0) pending.push_back(factor);
       }
     }
   };
@@ -39,14 +44,14 @@ void ProgramBuilder::add_factors(Size size) {
     for (const Size operand : factor->operands) push_missing(operand);
     if (pending.size() > before) continue;
     pending.pop_back();
-    if (factors_.contains(factor)) continue;
+    if (slot_for(*factor) != 0) continue;
     const auto& [a, b, c] = factor->operands;
     const bool is_symbol = factor->kind == Factor::Kind::Symbol;
-    factors_[factor] = append({.code = is_symbol ? Program::Code::Read : Program::Code::Compute,
-                               .kind = factor->kind,
-                               .operands = {combine(a), combine(b), combine(c)},
-                               .probe = factor->probe,
-                               .function = factor->function});
+    slot_for(*factor) = append({.code = is_symbol ? Program::Code::Read : Program::Code::Compute,
+                                .kind = factor->kind,
+                                .operands = {combine(a), combine(b), combine(c)},
+                                .probe = factor->probe,
+                                .function = factor->function});
   }
 }
 
@@ -56,7 +61,7 @@ Slot ProgramBuilder::combine(Size size) {
   for (const auto& [product, coefficient] : size.polynomial->terms) {
     std::optional<Slot> term;
     for (const Factor* factor : product->factors) {
-      const Slot slot = factors_.at(factor);
+      const Slot slot = slot_for(*factor);
       term = term ? arithmetic(Program::Code::Multiply, *term, slot) : slot;
     }
     if (coefficient != 1) term = arithmetic(Program::Code::Multiply, *term, literal(coefficient));

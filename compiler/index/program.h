@@ -77,6 +77,7 @@ class ProgramBuilder {
   Program finish() { return std::move(program_); }
 
  private:
+  Slot& slot_for(const Factor& factor);
   void add_factors(Size size);
   Slot combine(Size size);
   Slot literal(std::int64_t value);
@@ -84,7 +85,7 @@ class ProgramBuilder {
   Slot append(Program::Step step);
 
   Program program_;
-  std::unordered_map<const Factor*, Slot> factors_;
+  std::vector<Slot> factors_;  // By id; 0 until it is computed.
   std::unordered_map<std::int64_t, Slot> literals_;
   std::map<std::tuple<Program::Code, Slot, Slot>, Slot> results_;
 };

@@ -13,7 +13,7 @@ Index make_atom(Atom::Kind kind, Index operand, Size size) {
   Key key{static_cast<std::int64_t>(kind)};
   append_key(key, operand);
   append_key(key, size);
-  return index_of(algebra.atoms.intern(std::move(key), [&] {
+  return index_of(algebra.atoms.intern(key, [&] {
     const Size extent = kind == Atom::Kind::Quotient ? highest(operand) / size + 1 : size;
     return Atom{kind, 0, operand, size, extent, &algebra};
   }));

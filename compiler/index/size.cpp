@@ -39,7 +39,7 @@ const Product* make_product(Algebra& algebra, std::vector<const Factor*> factors
   std::ranges::sort(factors, {}, &Factor::id);
   Key key;
   for (const Factor* factor : factors) key.push_back(factor->id);
-  return algebra.products.intern(std::move(key), [&] {
+  return algebra.products.intern(key, [&] {
     std::int64_t hint = 1;
     for (const Factor* factor : factors) hint = multiply(hint, factor->hint);
     return Product{std::move(factors), hint};
@@ -62,7 +62,7 @@ Size make_size(Algebra& algebra, Terms terms, std::int64_t literal) {
   Key key;
   key.reserve(2 * terms.size());
   for (const auto& term : terms) key.insert(key.end(), {term.product->id, term.coefficient});
-  return {algebra.polynomials.intern(std::move(key),
+  return {algebra.polynomials.intern(key,
                                      [&] {
                                        std::int64_t hint = 0;
                                        for (const auto& [product, coefficient] : terms) {
@@ -105,7 +105,7 @@ Size operation(Factor::Kind kind, Size a, Size b = {}, Size c = {},
   Algebra& algebra = algebra_of(a, b, c);
   Key key{static_cast<std::int64_t>(kind), std::bit_cast<std::int64_t>(function)};
   for (const Size operand : {a, b, c}) append_key(key, operand);
-  return size_of_factor(algebra, algebra.factors.intern(std::move(key), [&] {
+  return size_of_factor(algebra, algebra.factors.intern(key, [&] {
     return Factor{kind, {a, b, c}, {}, function, hint, least_of(kind, a, b)};
   }));
 }
@@ -159,7 +159,7 @@ std::int64_t Size::hint() const { return is_literal() ? literal : add(polynomial
 Size symbol(Algebra& algebra, Probe probe, std::int64_t hint, std::optional<std::int64_t> least) {
   Key key{static_cast<std::int64_t>(Factor::Kind::Symbol), static_cast<std::int64_t>(probe.kind),
           probe.argument, probe.detail, least.value_or(-1)};
-  const Size size = size_of_factor(algebra, algebra.factors.intern(std::move(key), [&] {
+  const Size size = size_of_factor(algebra, algebra.factors.intern(key, [&] {
     return Factor{Factor::Kind::Symbol, {}, probe, nullptr, hint, least};
   }));
   if (least) {
