@@ -149,7 +149,13 @@ std::vector<KnownBug> load_known_bugs(const std::filesystem::path& file) {
     if (!root.at("bugs").is_array()) refuse("\"bugs\" must be a list");
     std::vector<KnownBug> bugs;
     for (const json& bug : root["bugs"]) {
-      bugs.push_back({bug.at("signature"), bug.value("link", ""), bug.at("case")});
+      const auto text = [&](const char* key, bool required) -> std::string {
+        const bool given = bug.contains(key) && !bug[key].is_null();
+        if (given && bug[key].is_string()) return bug[key];
+        if (given || required) refuse("bug {} needs \"{}\" as a string", bugs.size() + 1, key);
+        return {};
+      };
+      bugs.push_back({text("signature", true), text("link", false), text("case", true)});
     }
     return bugs;
   });

@@ -23,6 +23,7 @@
 namespace fissure::fuzz {
 namespace {
 
+// At each end: a sanitizer's or a compiler's first error says the most, and a crash's last words.
 constexpr std::size_t kOutputKept = 16 << 10;
 
 volatile std::sig_atomic_t stop_signal = 0;
@@ -186,9 +187,15 @@ Exit Process::finish() {
   pid_ = 0;
 
   const auto size = static_cast<std::size_t>(lseek(output_.number(), 0, SEEK_END));
-  std::string output(std::min(size, kOutputKept), '\0');
-  lseek(output_.number(), static_cast<off_t>(size - output.size()), SEEK_SET);
-  read_fully(output_.number(), output.data(), output.size());
+  const auto part = [&](std::size_t start, std::size_t length) {
+    std::string text(length, '\0');
+    lseek(output_.number(), static_cast<off_t>(start), SEEK_SET);
+    read_fully(output_.number(), text.data(), length);
+    return text;
+  };
+  const std::string output = size <= 2 * kOutputKept ? part(0, size)
+                                                     : part(0, kOutputKept) + "\n[...]\n" +
+                                                           part(size - kOutputKept, kOutputKept);
   if (WIFSIGNALED(status)) return {.signal = WTERMSIG(status), .output = output};
   return {.status = WEXITSTATUS(status), .output = output};
 }

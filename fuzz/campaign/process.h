@@ -64,7 +64,7 @@ class Channel {
 struct Exit {
   int signal = 0;      // That ended the process, if one did.
   int status = 0;      // Otherwise.
-  std::string output;  // The end of what it printed.
+  std::string output;  // What it printed, without the middle if that is much.
 };
 
 /// The child dies with its parent, however that ends. It leaves Ctrl-C and SIGTERM to the parent,

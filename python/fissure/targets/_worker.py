@@ -6,6 +6,7 @@ import json
 import os
 import re
 import struct
+import subprocess
 import sys
 import traceback
 import warnings
@@ -28,6 +29,8 @@ _DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _LENGTH = struct.Struct("<Q")
 # The names of generated modules differ from case to case: a hash, or "<eval_with_key>.7".
 _GENERATED = re.compile(r"^<|[0-9a-z]{32}")
+_DIAGNOSTIC = re.compile(r"^.*?\berror: (.*)", re.MULTILINE)
+_NAMES = re.compile(r"\u2018.*?\u2019|'.*?'| \{aka .*?\}|\d+")
 
 Message = dict[str, Any]
 
@@ -145,6 +148,12 @@ def _explain(error: BaseException) -> str:
     file = Path(frames[-1].filename).name
     place = f"{'generated code' if _GENERATED.search(file) else file}:{frames[-1].name}"
     details = "".join(traceback.format_exception(cause, limit=-8, chain=False))
+    # All failures of a C++ compiler are raised in one place, and its first error tells them apart.
+    output = cause.output if isinstance(cause, subprocess.CalledProcessError) else None
+    output = output.decode(errors="replace") if isinstance(output, bytes) else output
+    if diagnostic := _DIAGNOSTIC.search(output or ""):
+        place = f"a compiler: {_NAMES.sub('_', diagnostic[1]).partition(';')[0]}"
+        details += diagnostic.string[diagnostic.start() :][:2000]
     return f"{type(cause).__name__} in {place}\n{details}".encode(errors="replace").decode()
 
 

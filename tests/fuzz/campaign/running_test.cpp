@@ -54,6 +54,13 @@ struct Background {
   pid_t pid;
 };
 
+TEST(Process, KeepsBothEndsOfALongOutput) {
+  const std::string output = run_program({"seq", "100000"}, 60).output;
+  EXPECT_THAT(output, testing::StartsWith("1\n2\n"));
+  EXPECT_THAT(output, testing::EndsWith("\n100000\n"));
+  EXPECT_LT(output.size(), 40'000);
+}
+
 TEST_F(Running, CountsEachCaseOnceWithAnyNumberOfJobs) {
   write_cases(150);
   for (const int jobs : {1, 5}) {

@@ -137,6 +137,8 @@ TEST(PythonTarget, IsHeldToWhatItDeclaresAndSurvivesItsOwnCrash) {
   EXPECT_EQ(in_mood("raising").failure.value().check, "KeyError in sample_targets.py:call");
   EXPECT_EQ(in_mood("raising-in-generated-code").failure.value().check,
             "ZeroDivisionError in generated code:<module>");
+  EXPECT_EQ(in_mood("not-compiling").failure.value().check,
+            "CalledProcessError in a compiler: _ was not declared");
   EXPECT_EQ(in_mood("dying").failure.value().kind, FailureKind::Crash);
 
   const auto [layer, cured] = runner->remedies(test_case).at(0);

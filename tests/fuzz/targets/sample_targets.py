@@ -1,6 +1,7 @@
 """The targets that runner_test.cpp loads."""
 
 import os
+import subprocess
 import uuid
 
 import fissure
@@ -33,6 +34,9 @@ class Moody(Target):
                 raise KeyError(inputs[0].shape)
             elif mood == "raising-in-generated-code":
                 exec(compile("1 / 0", f"/cache/{uuid.uuid4().hex}.py", "exec"))
+            elif mood == "not-compiling":
+                output = b"In f:\nk.cpp:3:7: error: 'tmp6' was not declared\n"
+                raise subprocess.CalledProcessError(1, "g++", output)
             elif mood == "dying":
                 os._exit(3)
             return outputs
