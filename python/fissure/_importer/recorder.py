@@ -10,15 +10,8 @@ from fissure import _C
 from fissure._cache import Device, Inputs
 from fissure._dtypes import graph_name, torch_dtype_named
 from fissure._graph import Fusion
-from fissure._importer.stage import (
-    Recipe,
-    Stage,
-    is_on_gpu,
-    put_on_gpu,
-    recipe_of,
-    storage_key,
-    storage_of,
-)
+from fissure._importer.gpu import is_on_gpu, put_on_gpu
+from fissure._importer.stage import Recipe, Stage, recipe_of, storage_key, storage_of
 from fissure.errors import NotSupported, UserError
 from fissure.pytorch_utils import torch_dtype_to_nvfuser_dtype
 

@@ -1,7 +1,5 @@
 """The torch that a script sees while it is imported: the CPU plays the GPU.
 
-A mark on its storage says that a tensor is on the GPU, so `is_cuda` and transfers act as there.
-
 Random tensors carry the recipe that stands for them in the case. Work on large ones is put off
 until the script looks at their elements, which the usual bug report never does, so it imports at
 once and in little memory whatever its sizes.
@@ -10,17 +8,16 @@ once and in little memory whatever its sizes.
 import contextlib
 import functools
 import math
-import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from unittest import mock
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
 from fissure import _C
 from fissure._dtypes import FROM_TORCH, graph_name, is_supported
+from fissure._importer.gpu import CUDA_ANSWERS, is_on_gpu, names_gpu, put_on_gpu, tensors_in
 from fissure.pytorch_utils import torch_dtype_to_nvfuser_dtype
 
 # (kind, low, high, seed), as docs/case-format.md defines them. The scripts that Fissure writes set
@@ -38,21 +35,6 @@ _PASSIVE = frozenset(
     }
 )
 
-_GPU = types.SimpleNamespace(
-    name="Fissure importer", major=9, minor=0, multi_processor_count=132, total_memory=80 << 30
-)
-_CUDA_ANSWERS = {
-    "is_available": True,
-    "device_count": 1,
-    "current_device": 0,
-    "get_device_capability": (_GPU.major, _GPU.minor),
-    "get_device_name": _GPU.name,
-    "get_device_properties": _GPU,
-    "is_bf16_supported": True,
-    "device": contextlib.nullcontext(),
-    **dict.fromkeys(("synchronize", "set_device", "init", "empty_cache")),
-}
-
 
 def storage_key(tensor: torch.Tensor) -> int:
     with torch._C.DisableTorchFunction():
@@ -69,24 +51,6 @@ def recipe_of(tensor: torch.Tensor) -> Recipe | None:
     base = tensor if tensor._base is None else tensor._base
     untouched = base.dtype == tensor.dtype and not tensor.is_inference() and tensor._version == 0
     return getattr(base, "recipe", None) if untouched else None
-
-
-def is_on_gpu(tensor: torch.Tensor) -> bool:
-    return tensor.layout == torch.strided and hasattr(tensor.untyped_storage(), "on_gpu")
-
-
-def put_on_gpu(result: object) -> None:
-    for tensor in _tensors_in(result):
-        tensor.untyped_storage().on_gpu = True  # type: ignore[attr-defined]
-
-
-def _tensors_in(tree: object) -> list[torch.Tensor]:
-    leaves = tree_leaves(tree)
-    return [x for x in leaves if isinstance(x, torch.Tensor) and x.layout == torch.strided]
-
-
-def _names_gpu(device: object) -> bool:
-    return isinstance(device, int) or str(device).partition(":")[0] == "cuda"
 
 
 class _Generator(torch.Generator):
@@ -121,7 +85,7 @@ class Stage(TorchFunctionMode):
     def set(self) -> Iterator[None]:
         replacements: list[tuple[Any, str, Any]] = [
             (torch.cuda, name, functools.partial(lambda answer, *_a, **_k: answer, answer))
-            for name, answer in _CUDA_ANSWERS.items()
+            for name, answer in CUDA_ANSWERS.items()
         ]
         replacements += [
             (torch, "set_default_device", self._set_default_device),
@@ -141,7 +105,7 @@ class Stage(TorchFunctionMode):
             yield
 
     def _set_default_device(self, device: object) -> None:
-        self._gpu_by_default = _names_gpu(device)
+        self._gpu_by_default = names_gpu(device)
 
     def _noting_seed(self, seed_with: Callable[[int], Any]) -> Callable[[int], Any]:
         def manual_seed(seed: int) -> Any:
@@ -167,9 +131,9 @@ class Stage(TorchFunctionMode):
         if func in (torch.Tensor.cuda, torch.Tensor.cpu, torch.Tensor.to):
             return self._transfer(func, args, kwargs)
 
-        tensors = _tensors_in((args, kwargs))
+        tensors = tensors_in((args, kwargs))
         if kwargs.get("device") is not None:
-            on_gpu, kwargs["device"] = _names_gpu(kwargs["device"]), "cpu"
+            on_gpu, kwargs["device"] = names_gpu(kwargs["device"]), "cpu"
         else:
             on_gpu = any(map(is_on_gpu, tensors)) if tensors else self._gpu_by_default
         if name not in _PASSIVE and any(map(self.is_waiting, tensors)):
@@ -183,7 +147,7 @@ class Stage(TorchFunctionMode):
             result = func(*args, **kwargs)
         if on_gpu:
             given = set(map(storage_key, tensors))
-            put_on_gpu([x for x in _tensors_in(result) if storage_key(x) not in given])
+            put_on_gpu([x for x in tensors_in(result) if storage_key(x) not in given])
         return result
 
     def _transfer(self, func: Any, args: list[Any], kwargs: dict[str, Any]) -> torch.Tensor:
@@ -192,8 +156,8 @@ class Stage(TorchFunctionMode):
         if func is torch.Tensor.to:
             copy = kwargs.pop("copy", False)
             device, dtype, _, memory_format = torch._C._nn._parse_to(*args[1:], **kwargs)
-            other = next(iter(_tensors_in((args[1:], kwargs))), None if device else x)
-            on_gpu = _names_gpu(device) if other is None else is_on_gpu(other)
+            other = next(iter(tensors_in((args[1:], kwargs))), None if device else x)
+            on_gpu = names_gpu(device) if other is None else is_on_gpu(other)
         else:
             copy, dtype = False, None
             memory_format = kwargs.get("memory_format", torch.preserve_format)
