@@ -118,7 +118,11 @@ Bound by_quotient(const Bound& a, const Bound& b, double (*whole)(double),
                   const Precision& precision) {
   if (precision.exact_remainders) return {};
   const Bound quotient = exact(whole, div(a, b, precision), precision.dtype);
-  return sub(a, mul(quotient, b, precision), precision);
+  Bound result = sub(a, mul(quotient, b, precision), precision);
+  // Libraries correct the difference in further steps, in which an infinite quotient cancels.
+  if (quotient.has_numbers() && (std::isinf(quotient.lower()) || std::isinf(quotient.upper())))
+    result.include(std::numeric_limits<double>::quiet_NaN());
+  return result;
 }
 
 }  // namespace

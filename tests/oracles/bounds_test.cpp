@@ -174,6 +174,17 @@ TEST(PointwiseBounds, GrantEveryMathFunctionTheContractsAbsoluteError) {
   }
 }
 
+TEST(PointwiseBounds, LetARemainderByTheQuotientBeNanOnlyWhereThatOverflows) {
+  const Bound largest = Bound::real(-std::numeric_limits<float>::max());
+  const Bound nan = Bound::real(std::numeric_limits<double>::quiet_NaN());
+  for (const Op op : {Op::Fmod, Op::Remainder}) {
+    const PointwiseRule lax(op, DType::F32, {.exact_remainders = false});
+    EXPECT_TRUE(lax(largest, Bound::real(-0.75)).holds(nan));
+    EXPECT_FALSE(lax(largest, Bound::real(-3)).holds(nan));
+    EXPECT_FALSE(apply(op, largest, Bound::real(-0.75)).holds(nan));
+  }
+}
+
 std::vector<Bound> points(const std::vector<float>& values) {
   std::vector<Bound> line;
   line.reserve(values.size());

@@ -71,7 +71,7 @@ TEST_F(Formats, ABadFileIsRefusedWithItsCause) {
   };
   refuses(R"({"version": 2, "bugs": []})", "its version is 2");
   refuses("{\"version\": 1,\n\"bugs\": [", "line 2");
-  refuses(R"({"version": 1, "bugs": [{"signature": "s"}]})", "'case'");
+  refuses(R"({"version": 1, "bugs": [{"signature": "s"}]})", R"(bug 1 needs "case")");
   refuses(std::string(1'000'000, '['), "nested too deeply");
 }
 
