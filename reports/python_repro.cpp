@@ -57,6 +57,22 @@ constexpr std::string_view kSharingCheck =
     assert shared(tensors(got + inputs)) == shared(tensors(want + copies)), "other sharing"
 )";
 
+constexpr std::string_view kStridesCheck =
+    R"(    strides = lambda x: [step for n, step in zip(x.shape, x.stride()) if n > 1 and x.numel()]
+    assert all(strides(got[i]) == strides(want[i]) for i in {}), "other strides"
+)";
+
+/// Of the outputs, beyond their values. Only those with an axis order promise their strides.
+std::string output_checks(const Fusion& fusion) {
+  if (fusion.outputs().empty()) return {};
+  Words ordered;
+  for (std::size_t i = 0; i < fusion.outputs().size(); ++i) {
+    if (fusion.outputs()[i].axis_order) ordered.push_back(std::to_string(i));
+  }
+  return std::string(kSharingCheck) +
+         (ordered.empty() ? "" : fmt::format(kStridesCheck, list(ordered)));
+}
+
 std::string quoted(std::string_view text) { return fmt::format("{:?}", text); }
 
 std::string quoted_list(const auto& names) {
@@ -233,12 +249,11 @@ std::string torch_repro(const corpus::Case& test_case) {
   const std::string backend = python::style_of(test_case, "backend");
   if (!backend.empty() && backend != "none") {
     const std::string shapes = python::style_of(test_case, "shapes");
-    const std::string check =
-        fmt::format(python::kCompiledCheck, python::quoted(backend),
-                    shapes == "static"    ? "False"
-                    : shapes == "dynamic" ? "True"
-                                          : "None",
-                    test_case.fusion.outputs().empty() ? "" : python::kSharingCheck);
+    const std::string check = fmt::format(python::kCompiledCheck, python::quoted(backend),
+                                          shapes == "static"    ? "False"
+                                          : shapes == "dynamic" ? "True"
+                                                                : "None",
+                                          python::output_checks(test_case.fusion));
     return python::assemble(test_case, {.standard_imports = "import copy\n\n",
                                         .definition = torch_function(test_case) + check,
                                         .call = "check(inputs)"});

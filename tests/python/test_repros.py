@@ -129,3 +129,15 @@ def test_the_nvfuser_and_torch_scripts_compute_the_case(case):
         for name in ("outputs", "inputs"):
             torch.testing.assert_close(theirs[name], ours[name], rtol=0, atol=0, equal_nan=True)
     fissure.check(imported(case.repro("nvfuser")))
+
+
+def test_a_compiled_script_checks_the_strides_that_were_asked_for(monkeypatch):
+    script = fissure.Case(
+        "fissure 1\nx = input f32[2, 3]\ny = neg(x)\noutput y order=[1, 0]\n"
+        "style backend = inductor\ncall\n x = [2, 3] integers(1, 9)\nend\n"
+    ).repro("torch")
+    monkeypatch.setattr(torch, "compile", lambda fusion, **_: fusion)
+    run(script)
+    monkeypatch.setattr(torch, "compile", lambda fusion, **_: lambda x: [fusion(x)[0].contiguous()])
+    with pytest.raises(AssertionError, match="other strides"):
+        run(script)
