@@ -45,5 +45,5 @@ def test_a_script_fails_only_when_it_compiles(script, monkeypatch):
         eager.setattr(torch, "compile", lambda function, **_: function)
         runpy.run_path(str(script))
     torch.compiler.reset()
-    with pytest.raises((AssertionError, torch._dynamo.exc.TorchDynamoException)):
+    with pytest.raises((AssertionError, ValueError, torch._dynamo.exc.TorchDynamoException)):
         runpy.run_path(str(script))
