@@ -12,6 +12,9 @@ from workloads import WORKLOADS, Random, Shape
 from fissure import FusionDefinition, Options
 
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+WARM_UPS, REPEATS = 5, 31
+FLUSH_BYTES = 256 << 20  # Several times any L2 cache.
+HEAD_START_CYCLES = 2_000_000  # About a millisecond.
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,17 @@ def microseconds(call: Callable[[], object], device: str) -> float:
     """The median on the GPU's clock, with L2 flushed before each call."""
     if device != "cuda":
         return 1e6 * seconds(call, device)
-    from triton.testing import do_bench  # type: ignore[import-untyped]
-
-    return 1e3 * float(do_bench(call, warmup=5, rep=40, return_mode="median"))
+    cache = torch.empty(FLUSH_BYTES, dtype=torch.uint8, device=device)
+    spans = [[torch.Event(enable_timing=True) for _ in range(2)] for _ in range(WARM_UPS + REPEATS)]
+    for start, end in spans:
+        # The host queues the whole call while the GPU waits, so none of its time counts.
+        torch.cuda._sleep(HEAD_START_CYCLES)
+        cache.zero_()
+        start.record()
+        call()
+        end.record()
+    synchronize(device)
+    return 1e3 * statistics.median(start.elapsed_time(end) for start, end in spans[WARM_UPS:])
 
 
 def torch_compile(
@@ -96,6 +107,7 @@ def cached_call(settings: Settings) -> dict[str, float]:
     if settings.peers:
         compiled = torch_compile(lambda a, b: torch.relu(a * b + 1), False, settings.device)
         calls["compile"] = partial(compiled, *inputs)
+        calls["a single eager op"] = partial(torch.mul, *inputs)
     repeats = 2000 if settings.device == "cuda" else 1
     return {
         name: 1e6 * statistics.median(seconds(call, settings.device, repeats) for _ in range(5))

@@ -71,8 +71,8 @@ class Walk {
           node().op == Op::Max ||
           std::ranges::any_of(node().operands, [&](Value x) { return follows_max[x.id]; });
       // Only a sum of exp(x - max(x)) may be rescaled, however that is spelled.
-      if (node().op == Op::Exp && !follows_max[value_.id]) {
-        for (Bound& bound : bounds) bound.exponential = false;
+      if (node().op == Op::Exp && follows_max[value_.id]) {
+        for (Bound& bound : bounds) bound.exponential = true;
       }
       for (const Value operand : node().operands) {
         if (last_use[operand.id] == value_.id) recycle(std::move(values_[operand.id]));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "compiler/cuda/device.h"
+#include "compiler/shapes/arguments.h"
 #include "oracles/compare.h"
 #include "oracles/structure.h"
 
@@ -74,9 +75,8 @@ struct Judge::State {
       written.push_back({std::move(name), value, {view, run.buffers[view.buffer].data()}});
     };
     for (const Update& update : fusion.updates()) {
-      std::size_t input = 0;
-      while (fusion.inputs()[input].value != update.target) ++input;
-      add(fmt::format("input {}", input), update.value, *reference.in_input(update.target));
+      add(fmt::format("input {}", input_number(fusion, update.target)), update.value,
+          *reference.in_input(update.target));
     }
     for (std::size_t i = 0; i < run.outputs.size(); ++i) {
       if (const auto value = value_in(fusion.outputs()[i].value, run.outputs[i])) {

@@ -23,7 +23,11 @@ struct IntegerRule {
 struct Budget {
   int f32 = 0;
   int f64 = 0;
+  bool is_math_function = f32 > 0;
 };
+
+/// Of a math function whose rule is made of Exp's, and so has its budget.
+constexpr Budget kThroughExp = {.is_math_function = true};
 
 template <typename F>
 constexpr RealRule exact(F /*function*/) {
@@ -115,7 +119,7 @@ constexpr PointwiseRule::Row kRows[] = {
   {Op::Erfc,       "erfc",       within(FN(std::erfc(a))),     {5, 6}},
   {Op::Erfcinv,    nullptr,      erfcinv,                      {5, 7}},
   {Op::Erfinv,     "erfinv",     within(FN(host::erfinv(a))),  {3, 6}},
-  {Op::Exp,        "exp",        real::exp},
+  {Op::Exp,        "exp",        real::exp,                    kThroughExp},
   {Op::Exp2,       "exp2",       within(FN(std::exp2(a))),     {3, 2}},
   {Op::Expm1,      "expm1",      within(FN(std::expm1(a))),    {2, 2}},
   {Op::Lgamma,     "lgamma",     real::lgamma,                 {7, 5}},
@@ -125,8 +129,8 @@ constexpr PointwiseRule::Row kRows[] = {
   {Op::Log2,       "log2",       within(FN(std::log2(a))),     {2, 2}},
   {Op::Reciprocal, "reciprocal", real::invert},
   {Op::Rsqrt,      "rsqrt",      within(FN(1 / std::sqrt(a))), {3, 2}},
-  {Op::Sigmoid,    "sigmoid",    real::sigmoid},
-  {Op::Silu,       "silu",       real::silu},
+  {Op::Sigmoid,    "sigmoid",    real::sigmoid,                kThroughExp},
+  {Op::Silu,       "silu",       real::silu,                   kThroughExp},
   {Op::Sin,        "sin",        real::sin,                    {3, 3}},
   {Op::Sinh,       "sinh",       within(FN(std::sinh(a))),     {4, 3}},
   {Op::Sqrt,       "sqrt",       real::sqrt},
@@ -224,9 +228,7 @@ Bound PointwiseRule::operator()(const Bound& a, const Bound& b) const {
   Bound result = row_->real(a, b,
                             {dtype_, budget + contract_.extra_ulps, contract_.extra_ulps,
                              contract_.keeps_subnormals, contract_.exact_remainders});
-  const bool is_function =
-      budget > 0 || row_->op == Op::Exp || row_->op == Op::Sigmoid || row_->op == Op::Silu;
-  if (is_function && contract_.absolute_error > 0 && result.has_numbers()) {
+  if (row_->budget.is_math_function && contract_.absolute_error > 0 && result.has_numbers()) {
     result.include(result.lower() - contract_.absolute_error);
     result.include(result.upper() + contract_.absolute_error);
   }

@@ -203,10 +203,8 @@ Bound invert(const Bound& a, const Bound&, const Precision& precision) {
 }
 
 Bound exp(const Bound& a, const Bound&, const Precision& precision) {
-  Bound result = approximate(real_function([](auto x, auto) { return std::exp(x); }), a, kZero,
-                             {precision.dtype, kExpUlps + precision.extra_ulps});
-  result.exponential = true;
-  return result;
+  return approximate(real_function([](auto x, auto) { return std::exp(x); }), a, kZero,
+                     {precision.dtype, kExpUlps + precision.extra_ulps});
 }
 
 Bound sigmoid(const Bound& a, const Bound&, const Precision& precision) {

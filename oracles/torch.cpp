@@ -4,6 +4,7 @@
 #include <ATen/ops/from_blob.h>
 
 #include "compiler/check.h"
+#include "compiler/shapes/arguments.h"
 #include "oracles/judge.h"
 #include "oracles/reference.h"
 
@@ -81,9 +82,7 @@ std::vector<at::Tensor> evaluate(const Fusion& fusion, const std::vector<TorchAr
                          reference.sizes(value), to_torch(fusion[value].dtype));
   };
   const auto argument_of = [&](Value input) -> const at::Tensor& {
-    std::size_t i = 0;
-    while (fusion.inputs()[i].value != input) ++i;
-    return std::get<at::Tensor>(arguments[i]);
+    return std::get<at::Tensor>(arguments[input_number(fusion, input)]);
   };
   for (const Update& update : fusion.updates()) {
     argument_of(update.target).copy_(tensor_of(update.value));

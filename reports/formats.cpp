@@ -33,7 +33,8 @@ namespace fissure::reports {
 using nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Environment, target, device, faults, version,
-                                                commit, torch, nvrtc, driver, gpu, limits)
+                                                commit, torch, nvrtc, driver, gpu, timeout,
+                                                tensor_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plan, seed, shard, shards, max_ops, corpus)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Sample, seconds, cases, calls)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownBug, signature, link, case_path, fixed)

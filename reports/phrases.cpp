@@ -98,7 +98,8 @@ std::string replay_command(const Finding& finding) {
                                     finding.before.empty() ? "" : "before ", shell_word(on.device));
   if (on.target != "fissure") command += " --target " + shell_word(on.target);
   for (const std::string& fault : on.faults) command += " --plant " + shell_word(fault);
-  for (const std::string& limit : on.limits) command += ' ' + shell_word(limit);
+  if (on.timeout > 0) command += fmt::format(" --timeout={:.15g}s", on.timeout);
+  if (on.tensor_bytes > 0) command += fmt::format(" --tensor-bytes={}", on.tensor_bytes);
   return command;
 }
 

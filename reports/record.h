@@ -24,7 +24,8 @@ struct Environment {
   std::string nvrtc;
   std::string driver;  // These two are empty unless the device is "cuda".
   std::string gpu;
-  std::vector<std::string> limits;  // The options that set any, as a command takes them.
+  double timeout = 0;  // In seconds. These two are 0 unless an option set them.
+  std::int64_t tensor_bytes = 0;
 };
 
 /// Which cases a run takes. Its positions 0, 1, 2, ... stand for the cases numbered `shard`,

@@ -164,8 +164,9 @@ Overlap overlap_of(const TensorRef& a, const TensorRef& b) {
     }
   }
   Sums sums(std::move(terms));
+  const std::int64_t way = distance_between(a, b) + span_bytes(b) - 1;
   for (int within = 0; within <= size_of(a.dtype) + size_of(b.dtype) - 2; ++within) {
-    if (sums.contains(distance_between(a, b) + span_bytes(b) - 1 - within)) return Overlap::Partial;
+    if (sums.contains(way - within)) return Overlap::Partial;
   }
   return Overlap::None;
 }

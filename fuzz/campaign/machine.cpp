@@ -88,10 +88,10 @@ Rig set_up(Rig rig, std::string_view device, std::optional<double> timeout) {
                      .torch = torch_version(),
                      .nvrtc = cuda::nvrtc_version(),
                      .driver = rig.gpus > 0 ? driver.version : "",
-                     .gpu = rig.gpus > 0 ? driver.gpus[0] : ""};
-  if (timeout) rig.environment.limits.push_back(fmt::format("--timeout={:.15g}s", *timeout));
+                     .gpu = rig.gpus > 0 ? driver.gpus[0] : "",
+                     .timeout = timeout.value_or(0)};
   if (rig.runner.tensor_bytes != RunnerSettings().tensor_bytes)
-    rig.environment.limits.push_back(fmt::format("--tensor-bytes={}", rig.runner.tensor_bytes));
+    rig.environment.tensor_bytes = rig.runner.tensor_bytes;
   return rig;
 }
 

@@ -41,8 +41,7 @@ Concrete bind(const Node& input, const corpus::Argument& argument, const corpus:
   if (!fits(input, argument, call)) refuse("an argument is not what its input declares");
   if (!input.is_scalar)
     return {input.dtype, false, std::get<corpus::TensorArgument>(argument).sizes};
-  const Bits bits = to_bits(std::get<Scalar>(argument), input.dtype);
-  return {input.dtype, true, {}, from_bits(bits, input.dtype)};
+  return {input.dtype, true, {}, held_as(std::get<Scalar>(argument), input.dtype)};
 }
 
 // Storages are placed far apart at addresses that are only ever compared.

@@ -1,3 +1,4 @@
+#include "compiler/shapes/arguments.h"
 #include "corpus/data.h"
 #include "fuzz/generator/calls.h"
 
@@ -14,11 +15,8 @@ void make_room(corpus::Call& call, const TensorArgument& tensor) {
 // Changes one thing about one argument, which may or may not make the call invalid.
 void disturb(Choices& choices, const Fusion& fusion, corpus::Call& call) {
   std::vector<int> targets;
-  for (const Update& update : fusion.updates()) {
-    const auto inputs = fusion.inputs();
-    targets.push_back(
-        static_cast<int>(std::ranges::find(inputs, update.target, &Input::value) - inputs.begin()));
-  }
+  for (const Update& update : fusion.updates())
+    targets.push_back(input_number(fusion, update.target));
   const std::int64_t input = !targets.empty() && choices.percent(60)
                                  ? choices.one_of(targets)
                                  : choices.below(std::ssize(call.arguments));

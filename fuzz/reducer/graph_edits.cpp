@@ -75,8 +75,8 @@ std::vector<Concrete> shapes_up_to(const Subject& subject, std::size_t call, Val
       if (node.is_scalar || tensor->sizes.size() != node.shape.size()) refuse("the rank is wrong");
       shapes.push_back({node.dtype, false, tensor->sizes});
     } else {
-      const Bits bits = to_bits(std::get<Scalar>(node.arguments[call]), node.dtype);
-      shapes.push_back({node.dtype, true, {}, from_bits(bits, node.dtype)});
+      const Scalar value = held_as(std::get<Scalar>(node.arguments[call]), node.dtype);
+      shapes.push_back({node.dtype, true, {}, value});
     }
   }
   return shapes;
