@@ -61,17 +61,17 @@ class Walk {
     const std::vector<Value> results = results_of(fusion_);
     const std::vector<int> last_use = last_uses(fusion_, results);
     values_.resize(fusion_.nodes().size());
-    std::vector<bool> follows_max(values_.size());
+    follows_max_.resize(values_.size());
     for (value_ = {0}; value_.id < values_.size(); ++value_.id) {
       is_result_ = last_use[value_.id] == values_.size();
       Bounds& bounds = values_[value_.id];
       bounds = info(node().op).family == Family::Leaf ? leaf(inputs) : op();
       if (is_floating(node().dtype)) loosen(bounds);
-      follows_max[value_.id] =
+      follows_max_[value_.id] =
           node().op == Op::Max ||
-          std::ranges::any_of(node().operands, [&](Value x) { return follows_max[x.id]; });
+          std::ranges::any_of(node().operands, [&](Value x) { return follows_max_[x.id]; });
       // Only a sum of exp(x - max(x)) may be rescaled, however that is spelled.
-      if (node().op == Op::Exp && follows_max[value_.id]) {
+      if (node().op == Op::Exp && follows_max_[value_.id]) {
         for (Bound& bound : bounds) bound.exponential = true;
       }
       for (const Value operand : node().operands) {
@@ -202,7 +202,11 @@ class Walk {
     if (node().op == Op::Cast) {
       return tabulated([&](std::size_t i) { return cast(in[0][i], from, to, contract_); });
     }
-    const PointwiseRule rule(node().op, from, contract_);
+    Contract contract = contract_;
+    // A softmax may multiply by its sum's reciprocal.
+    if (node().op == Op::Div && follows_max_[node().operands[1].id])
+      contract.rounds_divisions = false;
+    const PointwiseRule rule(node().op, from, contract);
     return tabulated([&](std::size_t i) { return rule(in[0][i], in[1][i]); });
   }
 
@@ -386,7 +390,8 @@ class Walk {
   const Fusion& fusion_;
   const Reference& reference_;
   const Contract& contract_;
-  std::vector<Bounds> values_;  // By node, until their last use.
+  std::vector<Bounds> values_;     // By node, until their last use.
+  std::vector<bool> follows_max_;  // By node: whether it depends on an Op::Max.
   mutable std::vector<Bounds> spare_;
   CallBounds call_;
   Value value_;  // The node at hand.

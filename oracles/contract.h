@@ -15,6 +15,8 @@ struct Contract {
   int extra_ulps = 0;
   /// A math function may also be off by this much, however small its result.
   double absolute_error = 0;
+  /// An f32 division rounds correctly, outside a softmax. If not, it may multiply by a reciprocal.
+  bool rounds_divisions = true;
   /// fmod and remainder are exact. If not, they may be a - q * b, with q the whole number that
   /// comes of rounding a / b, and each step as inexact as it is alone.
   bool exact_remainders = true;

@@ -93,7 +93,7 @@ struct PointwiseRule::Row {
 namespace {
 
 // A budget is CUDA's documented error and one ulp more, for a last product that fuses with a sum
-// and for the reference's own error. Division and Exp have theirs in real_rules.h.
+// and for the reference's own error. Exp has its own in real_rules.h.
 // clang-format off
 #define FN(expression) []([[maybe_unused]] auto a, [[maybe_unused]] auto b) { return (expression); }
 #define INT(expression) []([[maybe_unused]] Int a, [[maybe_unused]] Int b, [[maybe_unused]] int bits) -> Int { return (expression); }
@@ -225,9 +225,10 @@ PointwiseRule::PointwiseRule(Op op, DType dtype, const Contract& contract)
 Bound PointwiseRule::operator()(const Bound& a, const Bound& b) const {
   if (!is_floating(dtype_)) return on_integers(a, b);
   const int budget = dtype_ == DType::F64 ? row_->budget.f64 : row_->budget.f32;
-  Bound result = row_->real(a, b,
-                            {dtype_, budget + contract_.extra_ulps, contract_.extra_ulps,
-                             contract_.keeps_subnormals, contract_.exact_remainders});
+  Bound result = row_->real(
+      a, b,
+      {dtype_, budget + contract_.extra_ulps, contract_.extra_ulps, contract_.keeps_subnormals,
+       contract_.rounds_divisions, contract_.exact_remainders});
   if (row_->budget.is_math_function && contract_.absolute_error > 0 && result.has_numbers()) {
     result.include(result.lower() - contract_.absolute_error);
     result.include(result.upper() + contract_.absolute_error);

@@ -307,7 +307,8 @@ Bound mul(const Bound& a, const Bound& b, const Precision& precision) {
 
 Bound div(const Bound& a, const Bound& b, const Precision& precision) {
   const DType dtype = precision.dtype;
-  const int ulps = (dtype == DType::F64 ? 0 : kDivisionUlps) + precision.extra_ulps;
+  const bool by_reciprocal = dtype != DType::F64 && !precision.rounds_divisions;
+  const int ulps = (by_reciprocal ? 2 : 0) + precision.extra_ulps;
   Bound result = sampled(a, settled(b, dtype), [&](Bound& grown, double x, double y) {
     include_near(grown, x / y, dtype, ulps);
   });

@@ -19,6 +19,7 @@ struct Precision {
   int ulps = 0;              // How many steps from the correctly rounded result it may land.
   int extra_ulps = 0;        // The contract's, for the ops inside it. `ulps` includes them.
   bool keeps_subnormals = true;
+  bool rounds_divisions = true;
   bool exact_remainders = true;
 };
 
@@ -31,8 +32,7 @@ struct RealFunction {
   long double (*wide)(long double, long double);
 };
 
-/// The budgets of the ops that others are made of, without the contract's extra.
-inline constexpr int kDivisionUlps = 2;  // In f32. In f64 division rounds correctly.
+/// Without the contract's extra.
 inline constexpr int kExpUlps = 3;
 
 namespace real {

@@ -1,3 +1,4 @@
+# Fails with: expected size 9==8
 import torch
 
 

@@ -1,3 +1,4 @@
+# Fails with: mul expected 2 arguments, got 3
 import torch
 
 

@@ -1,3 +1,4 @@
+# Fails with: is not tracked with proxy
 import torch
 
 

@@ -1,3 +1,4 @@
+# Fails with: Greatest absolute difference: inf
 import torch
 
 x = torch.full((16,), 1e20)

@@ -1,3 +1,4 @@
+# Fails with: writing to one result changed the other
 import torch
 
 

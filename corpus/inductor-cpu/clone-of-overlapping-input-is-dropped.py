@@ -1,3 +1,4 @@
+# Fails with: the shifted storage is
 import torch
 
 

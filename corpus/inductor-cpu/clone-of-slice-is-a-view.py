@@ -1,3 +1,4 @@
+# Fails with: writing to the clone changed the input
 import torch
 
 

@@ -1,3 +1,4 @@
+# Fails with: b is 3.0
 import torch
 
 

@@ -1,3 +1,4 @@
+# Fails with: writing to one clone changed the other
 import torch
 
 

@@ -1,3 +1,4 @@
+# Fails with: no match for
 import torch
 
 

@@ -1,3 +1,4 @@
+# Fails with: its strides are (2,)
 import torch
 
 

@@ -1,3 +1,4 @@
+# Fails with: AssertionError: ((4, 2), (2, 2, 2))
 import torch
 
 

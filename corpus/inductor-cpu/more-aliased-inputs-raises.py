@@ -1,3 +1,4 @@
+# Fails with: not enough values to unpack
 import torch
 
 

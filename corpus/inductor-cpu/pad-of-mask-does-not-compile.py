@@ -1,3 +1,4 @@
+# Fails with: have different types
 import torch
 
 

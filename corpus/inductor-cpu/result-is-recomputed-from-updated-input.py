@@ -1,3 +1,4 @@
+# Fails with: Tensor-likes are not close
 import torch
 
 

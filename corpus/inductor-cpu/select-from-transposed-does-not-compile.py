@@ -1,3 +1,4 @@
+# Fails with: was not declared in this scope
 import torch
 
 

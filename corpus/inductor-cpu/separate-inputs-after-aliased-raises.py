@@ -1,3 +1,4 @@
+# Fails with: synthetic_base_info must not be None
 import torch
 
 

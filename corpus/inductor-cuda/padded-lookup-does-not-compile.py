@@ -1,3 +1,4 @@
+# Fails with: IncompatibleTypeError
 import torch
 
 

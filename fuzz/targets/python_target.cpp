@@ -13,7 +13,7 @@
 namespace fissure::oracles {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Contract, rounds_casts, keeps_subnormals, signs_zeros,
-                                   extra_ulps, absolute_error, exact_remainders,
+                                   extra_ulps, absolute_error, rounds_divisions, exact_remainders,
                                    defines_integer_edges, shares_views, shares_views_beside_updates,
                                    copies_updated_views, separates_results, checks_calls)
 

@@ -137,11 +137,12 @@ TEST(PointwiseBounds, HoldAProductThatIsFusedIntoASumAndOneThatIsNot) {
 }
 
 TEST(PointwiseBounds, HoldAnF32DivisionThatMultipliesByTheReciprocal) {
+  const PointwiseRule lax(Op::Div, DType::F32, {.rounds_divisions = false});
   std::mt19937_64 random(5);
   for (int i = 0; i < 100'000; ++i) {
     const float x = std::exp(std::uniform_real_distribution(-104.0F, 0.0F)(random));
     const float y = std::uniform_real_distribution(1.0F, 4096.0F)(random);
-    const Bound bound = apply(Op::Div, Bound::real(x), Bound::real(y));
+    const Bound bound = lax(Bound::real(x), Bound::real(y));
     ASSERT_TRUE(bound.holds(Bound::real(x * (1 / y)))) << x << " / " << y;
     ASSERT_TRUE(bound.holds(Bound::real(static_cast<double>(x) * (1 / y)))) << "fused";
   }
@@ -286,6 +287,7 @@ TEST(LineBounds, HoldASumOfExponentialsUnderARunningMaximum) {
       const float rescale = std::exp(values[k == 0 ? 0 : k - 1] - values[k]);
       sum = sum * std::nextafter(std::nextafter(rescale, 2.0F), 2.0F) + 1;
       terms.push_back(apply(Op::Exp, Bound::real(values[k] - values.back())));
+      terms.back().exponential = true;
     }
     ASSERT_TRUE(reduce(Op::Sum, terms, DType::F32, 0, {}).holds(Bound::real(sum)));
   }

@@ -221,6 +221,25 @@ TEST(Judge, LetsARemainderGoByTheQuotientOnlyIfTheContractDoes) {
   EXPECT_EQ(judged(0.051F, false), "wrong-value");
 }
 
+TEST(Judge, LetsADivisionMissAnUlpOnlyAfterAMaximumOrIfTheContractDoes) {
+  const auto judged = [](std::string_view extreme, bool rounds_divisions) {
+    Trial trial(fmt::format(R"(
+      x = input f32[3]
+      extreme = {}(x, axes=[0])
+      divisor = broadcast(extreme, axes=[0])
+      y = div(x, divisor)
+      output y
+      call
+        x = [3] values(3, 5, 7))",
+                            extreme));
+    trial.set(1, std::nextafter(static_cast<float>(trial.get(1)), 0.0F));
+    return trial.judged({{.rounds_divisions = rounds_divisions}});
+  };
+  EXPECT_EQ(judged("min", true), "wrong-value");
+  EXPECT_EQ(judged("min", false), "pass");
+  EXPECT_EQ(judged("max", true), "pass");
+}
+
 TEST(Judge, WantsAnInvalidCallRefusedWithNothingWritten) {
   Trial trial(R"(
     x = input f32[?] contiguous

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -45,5 +46,6 @@ def test_a_script_fails_only_when_it_compiles(script, monkeypatch):
         eager.setattr(torch, "compile", lambda function, **_: function)
         runpy.run_path(str(script))
     torch.compiler.reset()
-    with pytest.raises((AssertionError, ValueError, torch._dynamo.exc.TorchDynamoException)):
+    message = re.match("# Fails with: (.+)", script.read_text())[1]
+    with pytest.raises(Exception, match=re.escape(message)):
         runpy.run_path(str(script))

@@ -43,6 +43,7 @@ class Contract:
     signs_zeros: bool = True
     extra_ulps: int = 1
     absolute_error: float = 0.0
+    rounds_divisions: bool = False
     exact_remainders: bool = True
     defines_integer_edges: bool = False
     shares_views: bool = True
