@@ -1,6 +1,7 @@
 #include "oracles/memory.h"
 
 #include <algorithm>
+#include <array>
 
 #include "compiler/check.h"
 
@@ -96,10 +97,15 @@ bool share_memory(const View& a, const View& b) {
   const auto cell = [unit](const View& view, std::int64_t offset) {
     return offset * size_of(view.dtype) / unit;
   };
-  const std::int64_t first = std::max(cell(a, a.offset), cell(b, b.offset));
-  const std::int64_t last =
-      std::min(cell(a, a.offset + span_of(a) - 1), cell(b, b.offset + span_of(b) - 1));
+  const auto ends_of = [&](const View& view) {
+    return std::array{cell(view, view.offset), cell(view, view.offset + span_of(view) - 1)};
+  };
+  const std::array a_ends = ends_of(a);
+  const std::array b_ends = ends_of(b);
+  const std::int64_t first = std::max(a_ends[0], b_ends[0]);
+  const std::int64_t last = std::min(a_ends[1], b_ends[1]);
   if (first > last) return false;
+  if (std::ranges::find_first_of(a_ends, b_ends) != a_ends.end()) return true;
 
   std::vector<bool> taken(last - first + 1);
   bool shared = false;

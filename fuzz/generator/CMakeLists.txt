@@ -1,1 +1,1 @@
-fissure_library(fissure_generator SOURCES *.cpp LINKS fissure_corpus)
+fissure_library(fissure_generator SOURCES *.cpp LINKS fissure_views)

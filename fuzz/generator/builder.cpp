@@ -112,7 +112,7 @@ std::int64_t Builder::room(const Shape& shape) const {
 Value Builder::add_op(Node node) {
   require(swarm.allows(node.op) && op_count_ < swarm.settings.max_ops);
   require(node.op != Op::Broadcast ||
-          rank(node.operands[0]) + std::ssize(node.attributes) <= swarm.settings.max_rank);
+          rank(node.operands[0]) + std::ssize(node.attributes) <= swarm.max_rank);
   std::array<Concrete, kVariants> values;
   for (int v = 0; v < kVariants; ++v) {
     const bool as_first = v > 0 && std::ranges::all_of(node.operands, [&](Value operand) {
@@ -138,7 +138,7 @@ Value Builder::add_op(Node node) {
 Value Builder::add(DraftNode node, Facts facts, std::array<Concrete, kVariants> values) {
   if (!node.is_scalar) {
     facts.shape.resize(values[0].sizes.size());
-    require(swarm.allows(node.dtype) && std::ssize(facts.shape) <= swarm.settings.max_rank);
+    require(swarm.allows(node.dtype) && std::ssize(facts.shape) <= swarm.max_rank);
     for (int v = 0; v < kVariants; ++v) {
       std::int64_t room = swarm.most_elements;  // An empty tensor's other axes count, too.
       for (std::size_t axis = 0; axis < facts.shape.size(); ++axis) {

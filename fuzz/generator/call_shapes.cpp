@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 #include "compiler/check.h"
 #include "compiler/graph/arithmetic.h"
-#include "compiler/shapes/overlap.h"
 #include "fuzz/generator/layouts.h"
+#include "oracles/memory.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -44,11 +43,8 @@ Concrete bind(const Node& input, const corpus::Argument& argument, const corpus:
   return {input.dtype, true, {}, held_as(std::get<Scalar>(argument), input.dtype)};
 }
 
-// Storages are placed far apart at addresses that are only ever compared.
-TensorRef placed(const corpus::TensorArgument& tensor, DType dtype) {
-  const std::uintptr_t address =
-      ((tensor.storage + std::uintptr_t{1}) << 44) + tensor.offset * size_of(dtype);
-  return {std::bit_cast<void*>(address), dtype, tensor.sizes, tensor.strides};
+oracles::View view_of(const corpus::TensorArgument& tensor, DType dtype) {
+  return {tensor.storage, dtype, tensor.sizes, tensor.strides, tensor.offset};
 }
 
 }  // namespace
@@ -95,13 +91,14 @@ Flaw flaw_of(const Fusion& fusion, const corpus::Call& call) {
   } catch (const UserError&) {
     return Flaw::Op;
   }
-  std::vector<TensorRef> targets;
+  // By the oracles' rules. An overlap that the compiler overlooks would else never be tried.
+  std::vector<oracles::View> targets;
   for (const Update& update : fusion.updates()) {
-    const TensorRef target = placed(*tensors[update.target.id], fusion[update.target].dtype);
+    const oracles::View target = view_of(*tensors[update.target.id], fusion[update.target].dtype);
     if (target.sizes != values[update.value.id].sizes) return Flaw::UpdateSizes;
-    if (overlaps_itself(target)) return Flaw::TargetOverlapsItself;
-    for (const TensorRef& other : targets) {
-      if (overlap_of(target, other) != Overlap::None) return Flaw::TargetsOverlap;
+    if (repeats_elements(target)) return Flaw::TargetOverlapsItself;
+    for (const oracles::View& other : targets) {
+      if (share_memory(target, other)) return Flaw::TargetsOverlap;
     }
     targets.push_back(target);
   }

@@ -40,10 +40,13 @@ enum class Trait : std::uint8_t {
 std::span<const std::string_view> trait_names();
 std::optional<Trait> trait_named(std::string_view name);
 
+/// Only a few cases have more axes.
+inline constexpr int kUsualMaxRank = 6;
+
 struct GeneratorSettings {
   int max_ops = 60;  // As Fusion::op_count counts them.
   int max_calls = 10;
-  int max_rank = 6;
+  int max_rank = kMaxRank;
   std::int64_t max_elements = 4096;  // Of any one tensor; most cases stay far below it.
 
   /// This share of the cases has `large_elements` as its limit instead, and comes near it.

@@ -154,9 +154,8 @@ Value fresh_tensor(Builder& builder, std::optional<int> rank, std::optional<DTyp
   Choices& choices = builder.choices;
   const Swarm& swarm = builder.swarm;
   if (!rank) {
-    rank = choices.percent(12)
-               ? choices.below(std::min(swarm.rank + 1, swarm.settings.max_rank) + 1)
-               : swarm.rank;
+    rank = choices.percent(12) ? choices.below(std::min(swarm.rank + 1, swarm.max_rank) + 1)
+                               : swarm.rank;
   }
   if (!dtype) dtype = choices.one_of(swarm.dtypes);
   const Shape familiar =
@@ -169,7 +168,7 @@ Value pick_tensor(Builder& builder, int least_rank) {
   std::vector<Value> tensors = newest_tensors(builder);
   std::erase_if(tensors, [&](Value tensor) { return builder.rank(tensor) < least_rank; });
   if (tensors.empty() || choices.percent(2)) {
-    require(least_rank <= builder.swarm.settings.max_rank);
+    require(least_rank <= builder.swarm.max_rank);
     return fresh_tensor(builder, least_rank > 0
                                      ? std::optional(std::max(builder.swarm.rank, least_rank))
                                      : std::nullopt);
@@ -314,7 +313,7 @@ Value placed_on(Builder& builder, Value x, const Dims& axes, int rank) {
 }
 
 Value reshaped(Builder& builder, Value x, const Shape& shape) {
-  require(std::ssize(shape) <= builder.swarm.settings.max_rank);
+  require(std::ssize(shape) <= builder.swarm.max_rank);
   std::int64_t inferred = std::ranges::find(shape, false, &Extent::is_fixed) - shape.begin();
   if (inferred == std::ssize(shape)) {
     inferred = !shape.empty() && builder.choices.percent(20) ? builder.choices.below(inferred) : -1;

@@ -73,9 +73,11 @@ void draw_scale(Choices& choices, Swarm& swarm) {
   swarm.ops = draw_op_count(choices, settings.max_ops);
   const auto calls = choices.between(1, settings.max_calls);
   swarm.calls = static_cast<int>(std::min(calls, choices.between(1, settings.max_calls)));
-  swarm.rank = std::min(settings.max_rank, 1 + choices.weighted({11, 35, 33, 14, 5, 2}));
-  if (settings.max_rank > 6 && choices.percent(20)) {
-    swarm.rank = static_cast<int>(choices.between(7, settings.max_rank));
+  swarm.max_rank = std::min(settings.max_rank, kUsualMaxRank);
+  swarm.rank = std::min(swarm.max_rank, 1 + choices.weighted({11, 35, 33, 14, 5, 2}));
+  if (settings.max_rank > kUsualMaxRank && choices.percent(3)) {
+    swarm.max_rank = settings.max_rank;
+    swarm.rank = static_cast<int>(choices.between(kUsualMaxRank + 1, swarm.max_rank));
   }
   if (choices.percent(settings.large_percent)) {
     // The reference takes its time over these, op by op and call by call.

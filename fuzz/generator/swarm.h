@@ -17,7 +17,8 @@ struct Swarm {
   int calls = 1;
   int rank = 1;                    // Of a typical input.
   std::int64_t elements = 1;       // Likewise.
-  std::int64_t most_elements = 1;  // Of any tensor.
+  int max_rank = 1;                // Of any tensor.
+  std::int64_t most_elements = 1;  // Likewise.
   std::int64_t granule = 1;        // Many sizes are multiples of it, so that they can be split.
 
   bool exact = true;         // Keeps to ops and data whose results are exact in any order.

@@ -112,6 +112,7 @@ class PythonTarget : public Target {
   [[nodiscard]] GeneratorSettings supported(GeneratorSettings settings) const override {
     narrow(settings.ops, support_.ops, "ops");
     narrow(settings.dtypes, support_.dtypes, "dtypes");
+    settings.max_rank = std::min(settings.max_rank, kUsualMaxRank);
     settings.without.insert(support_.without.begin(), support_.without.end());
     settings.styles.insert(support_.styles.begin(), support_.styles.end());
     return settings;

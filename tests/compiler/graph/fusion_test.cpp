@@ -121,6 +121,8 @@ TEST_F(Graph, NamesTheLimitThatItRefusesToPass) {
   EXPECT_REFUSED(tensor(Dims(kMaxRank + 1, 1)), "limit of 12");
   EXPECT_REFUSED(broadcast(f, tensor(Dims(kMaxRank, 1)), {0}), "limit of 12");
   EXPECT_REFUSED(reshape(f, x, {1L << 40, 1L << 40}), "limit of 2^59");
+  const Value vast = tensor({1L << 58});
+  EXPECT_REFUSED(cat(f, {vast, vast, vast}, 0), "limit of 2^59");
   while (f.op_count() < kMaxOps) x = neg(f, x);
   EXPECT_REFUSED(neg(f, x), "limit of 20000 ops");
 }

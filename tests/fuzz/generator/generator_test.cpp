@@ -38,7 +38,10 @@ TEST(Generator, CallsAreValidUnlessMarkedAndStayWithinTheLimits) {
   for (const GeneratorSettings& settings :
        {GeneratorSettings(), GeneratorSettings{.max_ops = 1, .max_calls = 1, .max_rank = 0},
         GeneratorSettings{.max_ops = 8, .max_calls = 2, .max_rank = 2, .max_elements = 1},
-        GeneratorSettings{.max_ops = 150, .max_rank = kMaxRank, .max_elements = 1LL << 32}}) {
+        GeneratorSettings{.max_ops = 150, .max_elements = 1 << 20},
+        // Whether targets overlap is found by listing their elements.
+        GeneratorSettings{
+            .max_ops = 150, .max_elements = 1LL << 32, .without = {Trait::Updates}}}) {
     for (int i = 0; i < 500; ++i) expect_within(generate(2, i, settings), settings);
   }
 }
@@ -87,7 +90,7 @@ TEST(Generator, ASeedGivesTheSameCasesEverywhere) {
       digest = digest * 1'000'003 + c;
     }
   }
-  EXPECT_EQ(digest, 6989068062853472111U);
+  EXPECT_EQ(digest, 4384545121744043882U);
 }
 
 TEST(Generator, ReachesEveryFeatureAndMostPairsOfOps) {
