@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <unordered_set>
+
 #include "compiler/cuda/hash.h"
 #include "compiler/cuda/spelling.h"
 #include "compiler/cuda/vector.h"
@@ -111,8 +113,14 @@ class Printer {
     line("const {} {} = {};", type_name(dtype(reg)), name(reg), value);
   }
 
-  std::string compute(const Instruction& instruction, std::span<const std::string> operands) {
+  std::string compute(const Instruction& instruction, std::vector<std::string> operands) {
     const Type type = kernel_.registers[instruction.operands.back()];
+    if (may_compare(instruction.op, dtype(instruction.result))) {
+      for (std::size_t i = 0; i < operands.size(); ++i) {
+        if (!constants_.contains(instruction.operands[i]))
+          operands[i] = without_range(operands[i], dtype(type), helpers_);
+      }
+    }
     if (instruction.op == Op::Cast) {
       return cast(operands[0], dtype(type), dtype(instruction.result), helpers_);
     }
@@ -184,6 +192,7 @@ class Printer {
     switch (instruction.code) {
       case Code::Constant:
         values_[result] = literal(instruction.bits, dtype(result));
+        constants_.insert(result);
         return;
       case Code::Parameter:
         values_[result] = fmt::format("arg{}", instruction.slot);
@@ -193,7 +202,7 @@ class Printer {
       case Code::BlockIndex:
         return define(result, "blockIdx.x");
       case Code::Compute:
-        return define(result, compute(instruction, x));
+        return define(result, compute(instruction, std::move(x)));
       case Code::Quotient:
         return define(result, fmt::format("(unsigned {0}){1} / {2}", index_, x[0], x[1]));
       case Code::Residue:
@@ -237,6 +246,7 @@ class Printer {
   const kernel::Kernel& kernel_;
   std::string_view index_;
   std::vector<std::string> values_;  // By register: a name, a literal, or a part of a vector.
+  std::unordered_set<Reg> constants_;
   Helpers helpers_;
   std::string body_;
   int depth_ = 1;

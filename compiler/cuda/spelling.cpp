@@ -168,6 +168,23 @@ std::string cast(std::string_view value, DType from, DType to, Helpers& helpers)
   return fmt::format("({}){}", type_name(to), value);
 }
 
+bool may_compare(Op op, DType result) {
+  if (op == Op::Cast) return !is_floating(result);
+  return op != Op::Add && op != Op::Sub && op != Op::Mul && op != Op::Neg && op != Op::Where;
+}
+
+std::string without_range(std::string_view value, DType dtype, Helpers& helpers) {
+  if (dtype == DType::F32) {
+    return call("any_float", R"([](float x) {
+    asm("{ .reg .b64 two; .reg .b32 t; mov.b64 two, {%0, %0}; mov.b64 {%0, t}, two; }" : "+f"(x));
+    return x;
+  })",
+                value, helpers);
+  }
+  if (dtype != DType::F64) return std::string(value);
+  return call("any_double", R"([](double x) { asm("" : "+d"(x)); return x; })", value, helpers);
+}
+
 std::string pointwise(Op op, DType dtype, std::span<const std::string> operands, Helpers& helpers) {
   if (op == Op::Where && is_floating(dtype)) {
     return select_bits(operands[0], operands[1], operands[2], dtype, helpers);

@@ -27,6 +27,14 @@ std::string literal(Bits bits, DType dtype);
 
 std::string cast(std::string_view value, DType from, DType to, Helpers& helpers);
 
+/// Whether the CUDA of an op on floating operands may compare them, be it inside a math function.
+bool may_compare(Op op, DType result);
+
+/// The same floating value, with all that an optimizer knows of its range forgotten. It costs no
+/// instruction. ptxas 13.0 knows that an f32 `fabsf(x)`, `x * x` or `exp2f(x)` is not negative, and
+/// decides comparisons by that, though x may be NaN. NVVM narrows comparisons of doubles to such.
+std::string without_range(std::string_view value, DType dtype, Helpers& helpers);
+
 /// A pointwise op other than Cast.
 std::string pointwise(Op op, DType dtype, std::span<const std::string> operands, Helpers& helpers);
 

@@ -1,4 +1,4 @@
-# Fails with: Tensor-likes are not close
+# Fails with: Expected 0.0 but got -2.0
 import torch
 
 
