@@ -166,6 +166,15 @@ TEST(PointwiseBounds, LetACastToHalfGoUnroundedOnlyIfTheContractDoes) {
   EXPECT_TRUE(cast(x, DType::F32, DType::F16, {.rounds_casts = false}).holds(x));
 }
 
+TEST(PointwiseBounds, LetAnUnroundedHalfBeTrueThoughItWouldRoundToZero) {
+  const auto as_bool = [](const Contract& contract) {
+    const Bound half = cast(Bound::real(1e-10F), DType::F32, DType::F16, contract);
+    return describe(cast(half, DType::F16, DType::Bool, contract), DType::Bool);
+  };
+  EXPECT_EQ(as_bool({}), "0");
+  EXPECT_EQ(as_bool({.rounds_casts = false}), "[0, 1]");
+}
+
 TEST(PointwiseBounds, GrantEveryMathFunctionTheContractsAbsoluteError) {
   const Bound x = Bound::real(-20);
   for (const Op op : {Op::Exp, Op::Sigmoid, Op::Silu, Op::Exp2}) {
