@@ -5,6 +5,7 @@ generator keeps to the first, and the oracles ask no more than the second.
 """
 
 import itertools
+import linecache
 import sys
 import types
 from collections.abc import Callable, Mapping, Sequence
@@ -73,6 +74,10 @@ class Program:
         name = f"fissure_case_{next(_module_numbers)}"
         module = sys.modules[name] = types.ModuleType(name)
         vars(module).update(torch=torch, device=self.device)
+        # Dynamo wraps a function without a source, which orders the graph's inputs unlike the
+        # repro script's.
+        lines = self.torch_source.splitlines(keepends=True)
+        linecache.cache["<case>"] = (len(self.torch_source), None, lines, "<case>")
         exec(compile(self.torch_source, "<case>", "exec"), vars(module))
         function: Callable[..., list[torch.Tensor]] = module.fusion
         return function
