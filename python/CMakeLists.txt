@@ -1,5 +1,5 @@
 execute_process(
-  COMMAND "${Python_EXECUTABLE}" -m pybind11 --cmakedir
+  COMMAND "${Python_EXECUTABLE}" -c "import pybind11; print(pybind11.get_cmake_dir())"
   OUTPUT_VARIABLE pybind11_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(pybind11 CONFIG REQUIRED)
 execute_process(
