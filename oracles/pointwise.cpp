@@ -263,8 +263,9 @@ Bound PointwiseRule::on_integers(const Bound& a, const Bound& b) const {
 Bound cast(const Bound& x, DType from, DType to, const Contract& contract) {
   if (from == to) return x;
   if (to == DType::Bool) {
-    // A half is not rounded here, since the contract may have let it keep its precision.
-    return PointwiseRule(Op::Ne, is_half(from) ? DType::F64 : from, contract)(x, {0, 0});
+    // The comparison rounds its operand to its dtype, which such a half need not have been.
+    const bool unrounded = is_half(from) && !contract.rounds_casts;
+    return PointwiseRule(Op::Ne, unrounded ? DType::F64 : from, contract)(x, {0, 0});
   }
   if (!is_floating(from) && !is_floating(to)) {
     const Bound wrapped = {wrap(x.low, to), wrap(x.high, to)};
