@@ -81,7 +81,12 @@ struct Reference::State {
         try {
           tensors[id] = eager(node, operands, context);
         } catch (const c10::Error& error) {
-          objection = fmt::format("{}: {}", info(node.op).name, error.what_without_backtrace());
+          const std::string_view cause = error.what_without_backtrace();
+          // libtorch has no type for this error on the host. It says nothing of the call's
+          // validity.
+          if (cause.find("DefaultCPUAllocator") != std::string_view::npos)
+            refuse("eager ran out of host memory in {}: {}", info(node.op).name, cause);
+          objection = fmt::format("{}: {}", info(node.op).name, cause);
         } catch (const std::runtime_error& error) {
           if (dynamic_cast<const Error*>(&error) != nullptr) throw;
           objection = fmt::format("{}: {}", info(node.op).name, error.what());

@@ -1,5 +1,5 @@
 #include <fissure/error.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "compiler/cuda/device.h"
@@ -102,6 +102,18 @@ TEST(Runner, BlamesTheCaseForACallThatIsMarkedWrongly) {
 TEST(Runner, RefusesACallPastTheBudget) {
   EXPECT_THAT([] { make_runner({.tensor_bytes = 100})->judge(parsed(kOfEverything)); },
               ThrowsMessage<UserError>(HasSubstr("budget of 100")));
+}
+
+TEST(Runner, DoesNotCallACallInvalidWhenEagerRunsOutOfMemory) {
+  const corpus::Case petabytes = parsed(R"(
+    x = input f32[?, 1]
+    wide = full(f32(1), shape=[1000000000, 1000000])
+    y = add(x, wide)
+    output y
+    call
+      x = [1, 1] integers(1, 9))");
+  EXPECT_THAT([&] { check(petabytes, DeviceKind::Simulator); },
+              ThrowsMessage<UserError>(HasSubstr("eager ran out of host memory")));
 }
 
 /// With the package of the build that this program lies in, and the targets beside this file.
