@@ -12,7 +12,7 @@ namespace {
 
 std::string reliability(const Finding& finding) {
   if (finding.tries == 0)
-    return "seen once, and not yet confirmed; resume the campaign to triage it";
+    return "not confirmed; unless it is known, resume the campaign to triage it";
   return fmt::format("{}in {} of {} fresh processes{}", finding.flaky() ? "flaky: " : "",
                      finding.failures, finding.tries,
                      finding.before.empty()

@@ -84,7 +84,7 @@ struct Suspect {
 struct Finding {
   std::string signature;
   std::int64_t hits = 1;
-  int reductions = 0;  // None yet: the campaign stopped before it got to this one.
+  int reductions = 0;  // None if it is known, or the campaign stopped before it got to it.
 
   oracles::Failure failure;
   std::string reduced;

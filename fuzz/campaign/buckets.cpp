@@ -62,6 +62,18 @@ bool count_if_familiar(const reports::Suspect& suspect, std::vector<Finding>& bu
   return true;
 }
 
+bool file_if_known(const reports::Suspect& suspect, const std::string& origin, reports::Run& run) {
+  const auto is_it = [symptom = reports::symptom_of(suspect.failure)](const auto& bug) {
+    return !bug.fixed && bug.signature == symptom;
+  };
+  if (!reports::names_its_bucket(suspect.failure) || std::ranges::none_of(run.known, is_it))
+    return false;
+  Finding finding = reports::untriaged(suspect, run.environment);
+  finding.origin = origin;
+  file_finding(std::move(finding), run.findings);
+  return true;
+}
+
 int reductions_of(const std::string& symptom, const std::vector<Finding>& buckets) {
   int reductions = 0;
   for (const Finding& bucket : buckets) {

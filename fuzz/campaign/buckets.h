@@ -13,6 +13,10 @@ namespace fissure::fuzz {
 /// Counts the suspect as a hit of a bucket that has had its reductions, if it looks like one.
 bool count_if_familiar(const reports::Suspect& suspect, std::vector<reports::Finding>& buckets);
 
+/// Files the suspect as it is, if its symptom is the signature of a known bug that is not fixed: no
+/// reduction could move it to another bucket.
+bool file_if_known(const reports::Suspect& suspect, const std::string& origin, reports::Run& run);
+
 /// How many reductions this symptom's buckets have had; 0 for a symptom never seen.
 int reductions_of(const std::string& symptom, const std::vector<reports::Finding>& buckets);
 

@@ -119,10 +119,10 @@ class Supervisor {
   }
 
   void enqueue(Suspect suspect) {
+    const std::string origin = source_.origin(suspect.index);
+    if (file_if_known(suspect, origin, run_)) return;
     const std::string symptom = symptom_of(suspect.failure);
-    if (is_unseen(symptom)) {
-      notes_.push_back(fmt::format("failed: {}, in {}", symptom, source_.origin(suspect.index)));
-    }
+    if (is_unseen(symptom)) notes_.push_back(fmt::format("failed: {}, in {}", symptom, origin));
     queue_.push_back(std::move(suspect));
   }
 

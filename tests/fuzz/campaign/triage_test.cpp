@@ -177,6 +177,32 @@ TEST_F(Triage, AKnownBugFailsNoRunAndIsReportedOnceFixed) {
   EXPECT_EQ(summary.fixed.at(0).signature, "wrong-result: exp");
 }
 
+TEST_F(Triage, AKnownErrorIsCountedWithoutTriageUntilItIsFixed) {
+  const Failure error{.kind = FailureKind::InternalError, .check = "no schedule"};
+  write_cases(6, {{1, "exp"}, {2, "exp"}, {4, "cos"}});
+  fail_on(Op::Exp, error);
+  const fs::path finding = settings.out / run().findings.at(0).dir;
+  settings.known_bugs = folder / "bugs.json";
+  promote({.finding = finding, .known_bugs = settings.known_bugs});
+
+  fail_on(Op::Cos, {.kind = FailureKind::InternalError, .check = "no index"});
+  settings.out = folder / "next night";
+  reports::Summary summary = run();
+  ASSERT_THAT(signatures(summary),
+              ElementsAre("internal-error: no index", "internal-error: no schedule"));
+  EXPECT_EQ(summary.findings[0].finding.reductions, 1);
+  EXPECT_TRUE(summary.findings[1].known);
+  EXPECT_EQ(summary.findings[1].finding.hits, 2);
+  EXPECT_EQ(summary.findings[1].finding.reductions, 0);
+
+  behaviour = {};
+  fail_on(Op::Cos, error);
+  settings.out = folder / "after the fix";
+  summary = run();
+  EXPECT_EQ(summary.new_findings(), 1);
+  EXPECT_EQ(only_finding(summary).reductions, 1);
+}
+
 TEST_F(Triage, PromotionOverwritesNoOtherCase) {
   write_cases(2, {{0, "exp"}, {1, "cos"}});
   fail_on(Op::Exp, kWrongValue);
