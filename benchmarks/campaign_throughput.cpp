@@ -4,7 +4,7 @@
 //
 // Each distinct kernel counts once on both sides. Without a GPU the campaign runs on the simulator,
 // which compiles nothing, and the ratio says how much cheaper a whole case is than its NVRTC time.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <algorithm>

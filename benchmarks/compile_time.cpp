@@ -2,7 +2,7 @@
 // measurement has a process of its own, so that its peak memory is its own.
 #include <fissure/executable.h>
 #include <fissure/ops.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <fissure/error.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <string_view>

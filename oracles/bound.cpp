@@ -1,6 +1,6 @@
 #include "oracles/bound.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cfloat>
 #include <cstring>

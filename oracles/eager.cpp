@@ -4,7 +4,7 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/linear.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ranges>
 

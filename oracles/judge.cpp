@@ -1,6 +1,6 @@
 #include "oracles/judge.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "compiler/cuda/device.h"
 #include "compiler/shapes/arguments.h"

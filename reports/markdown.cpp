@@ -1,6 +1,6 @@
 #include "reports/markdown.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "reports/phrases.h"
 

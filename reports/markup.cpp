@@ -1,6 +1,6 @@
 #include "reports/markup.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 

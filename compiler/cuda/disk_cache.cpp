@@ -1,6 +1,6 @@
 #include "compiler/cuda/disk_cache.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,5 +1,5 @@
 // Sizes, conditions and indices as `fissure explain` shows them.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "compiler/index/index.h"
 

@@ -1,7 +1,7 @@
 #include "fuzz/campaign/watch.h"
 
 #include <fissure/error.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

@@ -2,7 +2,7 @@
 // timeout, a kill) leaves it as text beside libFuzzer's own artifact.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdio>

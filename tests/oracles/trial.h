@@ -1,7 +1,7 @@
 // A call with eager's own results as a target's, for tests to spoil and have judged.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <deque>

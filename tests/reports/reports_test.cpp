@@ -1,5 +1,5 @@
 #include <fissure/error.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <unistd.h>
 

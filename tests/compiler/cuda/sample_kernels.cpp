@@ -1,6 +1,6 @@
 #include "tests/compiler/cuda/sample_kernels.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <limits>

@@ -1,7 +1,7 @@
 // A campaign over numbered cases, on a target that misbehaves as a test tells it to.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <unistd.h>
 
