@@ -4,6 +4,9 @@ import ast
 import json
 import re
 import runpy
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -47,5 +50,9 @@ def test_a_script_fails_only_when_it_compiles(script, monkeypatch):
         runpy.run_path(str(script))
     torch.compiler.reset()
     message = re.match("# Fails with: (.+)", script.read_text())[1]
-    with pytest.raises(Exception, match=re.escape(message)):
-        runpy.run_path(str(script))
+    if message.startswith("SIG"):
+        status = subprocess.run([sys.executable, script], check=False).returncode
+        assert status == -signal.Signals[message]
+    else:
+        with pytest.raises(Exception, match=re.escape(message)):
+            runpy.run_path(str(script))
