@@ -74,7 +74,10 @@ oracles::Verdict Sandbox::collect() {
   const Reply reply = await();
   if (const auto* death = std::get_if<oracles::Failure>(&reply)) return {.failure = *death};
   auto verdict = decode<oracles::Verdict>(std::get<std::string>(reply));
-  if (verdict.failure && is_fatal(*verdict.failure)) discard();
+  if (verdict.failure && is_fatal(*verdict.failure)) {
+    add_output(*verdict.failure, child_->finish());
+    discard();
+  }
   return verdict;
 }
 

@@ -136,8 +136,12 @@ oracles::Failure bury(Process& child, const Activity& activity) {
     failure.check = fmt::format("{}: exit {}{}", stage, exit.status, failed_check(exit.output));
     failure.message = fmt::format("The process exited with status {}.", exit.status);
   }
-  if (!exit.output.empty()) failure.message += " It had printed:\n" + exit.output;
+  add_output(failure, exit);
   return failure;
+}
+
+void add_output(oracles::Failure& failure, const Exit& exit) {
+  if (!exit.output.empty()) failure.message += "\nIt had printed:\n" + exit.output;
 }
 
 bool is_fatal(const oracles::Failure& failure) {

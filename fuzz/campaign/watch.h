@@ -49,6 +49,9 @@ class WatchedRunner {
 /// Ends a child that has died or is overdue, and describes that as a Crash or a Hang.
 oracles::Failure bury(Process& child, const Activity& activity);
 
+/// Ends the failure's message with what the process had printed.
+void add_output(oracles::Failure& failure, const Exit& exit);
+
 /// The process that met this can't judge another case.
 bool is_fatal(const oracles::Failure& failure);
 

@@ -110,3 +110,18 @@ def test_an_oversized_known_bugs_file_is_refused(fissure, tmp_path, text, cause)
 )
 def test_a_bad_option_is_named(fissure, words, cause):
     assert cause in fissure(*words, status=2).stderr
+
+
+def test_a_target_that_crashes_leaves_its_stack_and_its_last_words(fissure, tmp_path, monkeypatch):
+    (tmp_path / "fragile.py").write_text(
+        "import os\n"
+        "from fissure.targets import Target\n"
+        "class Fragile(Target):\n"
+        "    def compile(self, program):\n"
+        "        os.write(2, b'the heap is corrupt')\n"
+        "        os.abort()\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    said = fissure("replay", CASE, "--target=fragile:Fragile", "--device=cpu", status=1).stdout
+    assert "the heap is corrupt" in said
+    assert 'fragile.py", line 6 in compile' in said

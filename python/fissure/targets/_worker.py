@@ -1,6 +1,7 @@
 """Serves one target to the fuzzer, whose side is fuzz/targets/python_target.cpp."""
 
 import dataclasses
+import faulthandler
 import importlib
 import json
 import os
@@ -197,6 +198,7 @@ class Server:
 
 def main(name: str, device: str) -> None:
     connection = Connection(3)
+    faulthandler.enable()
     sys.path.append(os.getcwd())  # Last, so that no stray file there stands in for a library.
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")  # Generated cases draw many, such as for a variance of nothing.
