@@ -21,17 +21,8 @@ std::string data_type(DType dtype) {
 
 std::string_view op_name(Op op) {
   static const std::map<Op, std::string_view> kRenamed = {
-      {Op::IsFinite, "isfinite"},
-      {Op::IsInf, "isinf"},
-      {Op::IsNan, "isnan"},
-      {Op::IsNegInf, "isneginf"},
-      {Op::IsPosInf, "isposinf"},
-      {Op::ShiftLeft, "bitwise_left_shift"},
-      {Op::ShiftRight, "bitwise_right_shift"},
-      {Op::LogicalShiftRight, "logical_right_shift"},
-      {Op::Copy, "set"},
-      {Op::Cut, "segment_set"}};
-  return kRenamed.contains(op) ? kRenamed.at(op) : info(op).name;
+      {Op::LogicalShiftRight, "logical_right_shift"}, {Op::Copy, "set"}, {Op::Cut, "segment_set"}};
+  return kRenamed.contains(op) ? kRenamed.at(op) : function_name(op);
 }
 
 std::string_view truth(bool value) { return value ? "True" : "False"; }

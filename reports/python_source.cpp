@@ -3,8 +3,10 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <map>
 
 #include "compiler/graph/arithmetic.h"
+#include "compiler/graph/op_table.h"
 
 namespace fissure::reports::python {
 
@@ -26,6 +28,17 @@ std::string number(const Scalar& value, DType dtype) {
   }
   const std::string text = fmt::format("{}", real);
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
+std::string_view function_name(Op op) {
+  static const std::map<Op, std::string_view> kRenamed = {{Op::IsFinite, "isfinite"},
+                                                          {Op::IsInf, "isinf"},
+                                                          {Op::IsNan, "isnan"},
+                                                          {Op::IsNegInf, "isneginf"},
+                                                          {Op::IsPosInf, "isposinf"},
+                                                          {Op::ShiftLeft, "bitwise_left_shift"},
+                                                          {Op::ShiftRight, "bitwise_right_shift"}};
+  return kRenamed.contains(op) ? kRenamed.at(op) : info(op).name;
 }
 
 std::string_view torch_dtype(DType dtype) {

@@ -25,6 +25,9 @@ inline std::string style_of(const corpus::Case& test_case, const std::string& ke
 /// A literal that gives this element of the dtype.
 std::string number(const Scalar& value, DType dtype);
 
+/// What both PyTorch and nvFuser call the op, as a rule.
+std::string_view function_name(Op op);
+
 /// "torch.float32".
 std::string_view torch_dtype(DType dtype);
 

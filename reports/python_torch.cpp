@@ -15,15 +15,6 @@ namespace fissure::reports {
 namespace python {
 namespace {
 
-const std::map<Op, std::string_view> kRenamed = {{Op::IsFinite, "isfinite"},
-                                                 {Op::IsInf, "isinf"},
-                                                 {Op::IsNan, "isnan"},
-                                                 {Op::IsNegInf, "isneginf"},
-                                                 {Op::IsPosInf, "isposinf"},
-                                                 {Op::Silu, "nn.functional.silu"},
-                                                 {Op::ShiftLeft, "bitwise_left_shift"},
-                                                 {Op::ShiftRight, "bitwise_right_shift"}};
-
 const std::map<Op, std::string_view> kOperators = {{Op::Add, "+"}, {Op::Sub, "-"}, {Op::Mul, "*"},
                                                    {Op::Eq, "=="}, {Op::Ne, "!="}, {Op::Lt, "<"},
                                                    {Op::Le, "<="}, {Op::Gt, ">"},  {Op::Ge, ">="}};
@@ -242,7 +233,7 @@ class Printer {
                          first.dtype == node.dtype ? ", copy=True" : "");
     }
     const std::string_view name =
-        kRenamed.contains(node.op) ? kRenamed.at(node.op) : info(node.op).name;
+        node.op == Op::Silu ? "nn.functional.silu" : function_name(node.op);
     const bool helped =
         kHelpers.contains(name) && (is_integer(node.dtype) || node.op == Op::Erfcinv);
     if (helped) helpers_.insert(name);
