@@ -82,8 +82,7 @@ struct Reference::State {
           tensors[id] = eager(node, operands, context);
         } catch (const c10::Error& error) {
           const std::string_view cause = error.what_without_backtrace();
-          // libtorch has no type for this error on the host. It says nothing of the call's
-          // validity.
+          // This is no objection to the call, and on the host libtorch has no type for it.
           if (cause.find("DefaultCPUAllocator") != std::string_view::npos)
             refuse("eager ran out of host memory in {}: {}", info(node.op).name, cause);
           objection = fmt::format("{}: {}", info(node.op).name, cause);
