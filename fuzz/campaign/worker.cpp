@@ -101,7 +101,10 @@ Worker::News Worker::poll() {
   News news;
   while (busy() && channel().ready()) {
     if (const std::optional<std::string> message = channel().receive()) {
-      take(decode<Progress>(*message), news);
+      auto progress = decode<Progress>(*message);
+      if (!progress.suspects.empty() && is_fatal(progress.suspects.back().failure))
+        add_output(progress.suspects.back().failure, child_->finish());
+      take(std::move(progress), news);
     } else {
       mourn(news);
     }

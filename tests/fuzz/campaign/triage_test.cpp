@@ -203,6 +203,18 @@ TEST_F(Triage, AKnownErrorIsCountedWithoutTriageUntilItIsFixed) {
   EXPECT_EQ(only_finding(summary).reductions, 1);
 }
 
+TEST_F(Triage, ATargetsCrashThatNeverRecursKeepsWhatWasPrinted) {
+  write_cases(3, {{1, "exp"}});
+  on(Op::Exp, [crashed = folder / "crashed"]() -> std::optional<Failure> {
+    if (!fs::create_directory(crashed)) return std::nullopt;
+    std::fputs("the heap is corrupt", stderr);
+    return Failure{.kind = FailureKind::Crash, .check = "the target's process ended"};
+  });
+  const reports::Summary summary = run();
+  EXPECT_EQ(only_finding(summary).failures, 0);
+  EXPECT_THAT(only_finding(summary).failure.message, HasSubstr("the heap is corrupt"));
+}
+
 TEST_F(Triage, PromotionOverwritesNoOtherCase) {
   write_cases(2, {{0, "exp"}, {1, "cos"}});
   fail_on(Op::Exp, kWrongValue);
