@@ -82,6 +82,12 @@ Bound anything(DType dtype) {
   return dtype == DType::I32 ? Bound{INT32_MIN, INT32_MAX} : Bound{0, 1};
 }
 
+Bound undefined(DType dtype) {
+  Bound bound = anything(dtype);
+  bound.undefined = true;
+  return bound;
+}
+
 Bound load(const std::byte* element, DType dtype) {
   switch (dtype) {
     case DType::F64:

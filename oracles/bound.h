@@ -36,6 +36,7 @@ struct Bound {
   bool nan = false;
   bool unrounded = false;    // An f32 result whose rounding a later addition may skip.
   bool exponential = false;  // A result of Exp, which a sum may rescale.
+  bool undefined = false;    // Not even one number: LLVM's poison times 0 need not be 0.
 
   static Bound integer(std::int64_t x) { return {x, x}; }
   static Bound real(double x) { return Bound().include(x); }
@@ -49,6 +50,7 @@ struct Bound {
 
   /// Whether it holds all that `other` does.
   [[nodiscard]] bool holds(const Bound& other) const {
+    if (undefined) return true;
     return (nan || !other.nan) && (!other.has_numbers() || (has(other.low) && has(other.high)));
   }
 
@@ -70,6 +72,7 @@ struct Bound {
     nan |= other.nan;
     unrounded |= other.unrounded;
     exponential |= other.exponential;
+    undefined |= other.undefined;
     return *this;
   }
 };
@@ -99,6 +102,9 @@ Bound with_flushed(Bound bound, DType dtype);
 
 /// What is unspecified.
 Bound anything(DType dtype);
+
+/// What is unspecified, and makes all that is computed from it so.
+Bound undefined(DType dtype);
 
 /// The point that lies in memory. A bool's byte is taken as it is, so that one of 2 is wrong.
 Bound load(const std::byte* element, DType dtype);

@@ -186,6 +186,15 @@ class Walk {
       in[i].first = in[i].stretched.data();
     }
     Bounds result = pointwise_of(in);
+    if (!contract_.defines_integer_edges) {
+      // The branch that `where` does not take has no say.
+      const std::size_t read = node().op == Op::Where ? 1 : node().operands.size();
+      for (const Reader& reader : std::span(in).first(read)) {
+        for (std::size_t i = 0; i < result.size(); ++i) {
+          if (reader[i].undefined) result[i] = undefined(node().dtype);
+        }
+      }
+    }
     for (Reader& reader : in) recycle(std::move(reader.stretched));
     return result;
   }
@@ -222,6 +231,12 @@ class Walk {
     return tabulated([&](std::size_t i) { return from[sources[i]]; });
   }
 
+  /// How many come before the first undefined one.
+  [[nodiscard]] std::size_t defined_terms(Line line) const {
+    if (contract_.defines_integer_edges) return line.size();
+    return std::ranges::find_if(line, &Bound::undefined) - line.begin();
+  }
+
   /// Reductions, scans and sorts.
   [[nodiscard]] Bounds along_lines() const {
     if (count() == 0) return {};
@@ -237,7 +252,9 @@ class Walk {
       const std::size_t length = lines.size() / count();
       const std::int64_t correction = op.op == Op::Var ? operand(1)[0].low : 0;
       return tabulated([&](std::size_t i) {
-        return reduce(op.op, Line(lines).subspan(i * length, length), dtype, correction, contract_);
+        const Line line = Line(lines).subspan(i * length, length);
+        if (defined_terms(line) < length) return undefined(op.dtype);
+        return reduce(op.op, line, dtype, correction, contract_);
       });
     }
     const std::size_t length = sizes_of(0)[axes[0]];
@@ -248,8 +265,10 @@ class Walk {
       const std::span<Bound> into = std::span(made).subspan(i * kept, kept);
       if (family == Family::Scan) {
         scan(op.op, line, dtype, contract_, into);
+        std::ranges::fill(into.subspan(defined_terms(line)), undefined(op.dtype));
       } else {
         sort_positions(line, dtype, op.attributes[1] != 0, op.op == Op::Argsort, into);
+        if (defined_terms(line) < length) std::ranges::fill(into, undefined(op.dtype));
       }
     }
     Bounds result(made.size());

@@ -5,7 +5,8 @@
 namespace fissure::oracles {
 
 struct Contract {
-  /// A cast to f16 or bf16 rounds. If not, the value may go on as it was until it is returned.
+  /// A cast to a narrower float rounds. If not, a half may go on as it was until it is returned,
+  /// and so may an f32 into a sum, a product or another cast.
   bool rounds_casts = true;
   /// Subnormals are kept. If not, any operand or result may be flushed to zero.
   bool keeps_subnormals = true;
@@ -21,7 +22,7 @@ struct Contract {
   /// comes of rounding a / b, and each step as inexact as it is alone.
   bool exact_remainders = true;
   /// Integer division by zero, wide shifts, negative exponents and casts out of range give what
-  /// <fissure/op.h> says. If not, they give anything.
+  /// <fissure/op.h> says. If not, they give anything, and so does all that is computed from them.
   bool defines_integer_edges = true;
   /// Returned inputs and views share their input's storage. If not, they may be copies.
   bool shares_views = true;

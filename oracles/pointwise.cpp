@@ -209,7 +209,7 @@ Bound to_integer(const Bound& x, DType to, const Contract& contract) {
       result.include_key(static_cast<std::int64_t>(clamped));
     }
   }
-  return at_edge && !contract.defines_integer_edges ? range : result;
+  return at_edge && !contract.defines_integer_edges ? undefined(to) : result;
 }
 
 }  // namespace
@@ -241,6 +241,13 @@ Bound PointwiseRule::on_integers(const Bound& a, const Bound& b) const {
   const int bits = 8 * size_of(dtype_);
   const auto count = [](const Bound& x) { return std::min(Int{x.high} - x.low, kEnumerated) + 1; };
   const bool all = count(a) * count(b) <= kEnumerated;
+  if (!contract_.defines_integer_edges && rule.is_edge != nullptr) {
+    bool at_edge = false;
+    for_each_sample(a, b, all, [&](Int x) {
+      for_each_sample(b, a, all, [&](Int y) { at_edge |= rule.is_edge(x, y, bits); });
+    });
+    if (at_edge) return undefined(dtype_);
+  }
   if (!all && !rule.monotone) {
     if (row_->op == Op::Remainder && b.low > 0) return {0, b.high - 1};
     if (row_->op == Op::BitwiseAnd && b.low >= 0) return {0, b.high};
@@ -254,7 +261,6 @@ Bound PointwiseRule::on_integers(const Bound& a, const Bound& b) const {
       const std::int64_t wrapped = wrap(value, dtype_);
       result.include_key(wrapped);
       unknown |= !all && wrapped != value;
-      unknown |= !contract_.defines_integer_edges && rule.is_edge && rule.is_edge(x, y, bits);
     });
   });
   return unknown ? anything(dtype_) : result;
@@ -290,6 +296,8 @@ Bound cast(const Bound& x, DType from, DType to, const Contract& contract) {
   if (is_half(to) && !contract.rounds_casts) {
     const Bound single = settled(value, DType::F32);
     result.include(x.unrounded ? x : value).include(single).include(settled(single, to));
+  } else if (from == DType::F64 && !contract.rounds_casts && !result.holds(x)) {
+    result.include(x).unrounded = true;
   }
   return result;
 }

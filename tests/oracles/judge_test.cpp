@@ -221,6 +221,49 @@ TEST(Judge, LetsARemainderGoByTheQuotientOnlyIfTheContractDoes) {
   EXPECT_EQ(judged(0.051F, false), "wrong-value");
 }
 
+TEST(Judge, LetsAPairOfCastsFoldOnlyIfTheContractDoes) {
+  Trial trial(R"(
+    x = input f64[1]
+    single = cast(x, dtype=f32)
+    y = cast(single, dtype=f64)
+    output y
+    call
+      x = [1] values(0.1))");
+  trial.set(0, 0.1);
+  EXPECT_EQ(trial.judged(), "wrong-value");
+  EXPECT_EQ(trial.judged({{.rounds_casts = false}}), "pass");
+  trial.set(0, std::nextafter(0.1, 0.0));
+  EXPECT_EQ(trial.judged({{.rounds_casts = false}}), "wrong-value");
+}
+
+TEST(Judge, LetsAnUndefinedShiftSpoilWhatIsComputedFromItAndNothingElse) {
+  const std::pair<std::string_view, std::string_view> spoilt[] = {{"copy(zeros)", ".#."},
+                                                                  {"cumsum(zeros, axis=0)", ".##"},
+                                                                  {"max(zeros, axes=[0])", "#"},
+                                                                  {"where(yes, x, zeros)", "..."},
+                                                                  {"where(is_zero, x, x)", ".#."}};
+  for (const auto& [expression, map] : spoilt) {
+    for (std::size_t i = 0; i < map.size(); ++i) {
+      Trial trial(fmt::format(R"(
+        x = input i64[3]
+        shifted = shift_right(x, x)
+        zeros = mul(shifted, 0)
+        yes = eq(x, x)
+        is_zero = eq(zeros, 0)
+        y = {}
+        output y
+        call
+          x = [3] values(1, -1, 2))",
+                              expression));
+      trial.set(i, 77);
+      EXPECT_EQ(trial.judged(), "wrong-value");
+      EXPECT_EQ(trial.judged({{.defines_integer_edges = false}}),
+                map[i] == '#' ? "pass" : "wrong-value")
+          << expression << " " << i;
+    }
+  }
+}
+
 TEST(Judge, LetsADivisionMissAnUlpOnlyAfterAMaximumOrIfTheContractDoes) {
   const auto judged = [](std::string_view extreme, bool rounds_divisions) {
     Trial trial(fmt::format(R"(
