@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "compiler/graph/op_table.h"
 #include "corpus/data.h"
 #include "corpus/spelling.h"
 #include "reports/python_source.h"
@@ -47,7 +48,7 @@ constexpr std::string_view kCompiledCheck = R"(
 def check(inputs, compiled=torch.compile(fusion, backend={}, dynamic={}, fullgraph=True)):
     copies = copy.deepcopy(inputs)
     got, want = compiled(*inputs), fusion(*copies)
-    torch.testing.assert_close([got, inputs], [want, copies], equal_nan=True)
+    torch.testing.assert_close([got, inputs], [want, copies], {}equal_nan=True)
 {}
 )";
 
@@ -71,6 +72,16 @@ std::string output_checks(const Fusion& fusion) {
   }
   return std::string(kSharingCheck) +
          (ordered.empty() ? "" : fmt::format(kStridesCheck, list(ordered)));
+}
+
+/// Floats that are only moved must come out as they went in, and the default tolerance would hide
+/// one that was rounded on the way.
+bool computes_floats(const Fusion& fusion) {
+  return std::ranges::any_of(fusion.nodes(), [](const Node& node) {
+    const Family family = info(node.op).family;
+    return is_floating(node.dtype) && (family == Family::Pointwise || family == Family::Reduction ||
+                                       family == Family::Scan || family == Family::Library);
+  });
 }
 
 std::string quoted(std::string_view text) { return fmt::format("{:?}", text); }
@@ -249,11 +260,13 @@ std::string torch_repro(const corpus::Case& test_case) {
   const std::string backend = python::style_of(test_case, "backend");
   if (!backend.empty() && backend != "none") {
     const std::string shapes = python::style_of(test_case, "shapes");
-    const std::string check = fmt::format(python::kCompiledCheck, python::quoted(backend),
-                                          shapes == "static"    ? "False"
-                                          : shapes == "dynamic" ? "True"
-                                                                : "None",
-                                          python::output_checks(test_case.fusion));
+    const std::string check =
+        fmt::format(python::kCompiledCheck, python::quoted(backend),
+                    shapes == "static"    ? "False"
+                    : shapes == "dynamic" ? "True"
+                                          : "None",
+                    python::computes_floats(test_case.fusion) ? "" : "rtol=0, atol=0, ",
+                    python::output_checks(test_case.fusion));
     return python::assemble(test_case, {.standard_imports = "import copy\n\n",
                                         .definition = torch_function(test_case) + check,
                                         .call = "check(inputs)"});

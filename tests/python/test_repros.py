@@ -141,3 +141,19 @@ def test_a_compiled_script_checks_the_strides_that_were_asked_for(monkeypatch):
     monkeypatch.setattr(torch, "compile", lambda fusion, **_: lambda x: [fusion(x)[0].contiguous()])
     with pytest.raises(AssertionError, match="other strides"):
         run(script)
+
+
+def test_a_compiled_script_has_a_tolerance_only_if_it_computes_floats(monkeypatch):
+    def script(op):
+        return fissure.Case(
+            f"fissure 1\nx = input f64[1]\ny = {op}\noutput y\n"
+            "style backend = inductor\ncall\n x = [1] values(0.1)\nend\n"
+        ).repro("torch")
+
+    def rounding(fusion, **_):
+        return lambda x: [fusion(x)[0].float().double()]
+
+    monkeypatch.setattr(torch, "compile", rounding)
+    run(script("exp(x)"))
+    with pytest.raises(AssertionError, match="not equal"):
+        run(script("flip(x, axes=[0])"))
