@@ -45,8 +45,9 @@ const reports::KnownBug* bug_with_case(const fs::path& path, const ReplaySetting
 }
 
 TestResult result_of(const oracles::Verdict& verdict, const reports::KnownBug* known) {
+  const std::string link = known != nullptr && !known->link.empty() ? " " + known->link : "";
   if (verdict.failure && known != nullptr) {
-    return {.outcome = Outcome::Skipped, .reason = "a known bug " + known->link};
+    return {.outcome = Outcome::Skipped, .reason = "a known bug" + link};
   }
   if (verdict.failure) {
     return {.outcome = Outcome::Failed,
@@ -59,7 +60,7 @@ TestResult result_of(const oracles::Verdict& verdict, const reports::KnownBug* k
   if (!verdict.is_conclusive()) {
     return {.outcome = Outcome::Skipped, .reason = reason};
   }
-  return {.reason = known != nullptr ? "a known bug that is fixed " + known->link : reason};
+  return {.reason = known != nullptr ? "a known bug that is fixed" + link : reason};
 }
 
 void show(const TestResult& result, Log& log) {
