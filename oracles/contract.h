@@ -6,7 +6,7 @@ namespace fissure::oracles {
 
 struct Contract {
   /// A cast to a narrower float rounds. If not, a half may go on as it was until it is returned,
-  /// and so may an f32 into a sum, a product or another cast.
+  /// and so may an f32 into a sum, a product or a cast to another float.
   bool rounds_casts = true;
   /// Subnormals are kept. If not, any operand or result may be flushed to zero.
   bool keeps_subnormals = true;
