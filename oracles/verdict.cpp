@@ -21,6 +21,13 @@ std::string_view name_of(FailureKind kind) {
   return kNames[static_cast<int>(kind)];
 }
 
+std::optional<FailureKind> failure_kind_named(std::string_view name) {
+  for (int kind = 0; kind <= static_cast<int>(FailureKind::Hang); ++kind) {
+    if (name_of(static_cast<FailureKind>(kind)) == name) return static_cast<FailureKind>(kind);
+  }
+  return std::nullopt;
+}
+
 std::string describe(const Failure& failure) {
   std::string text =
       fmt::format("{} in call {}: {}", name_of(failure.kind), failure.call, failure.message);

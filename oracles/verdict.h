@@ -3,6 +3,7 @@
 
 #include <fissure/types.h>
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -27,6 +28,7 @@ enum class FailureKind : std::uint8_t {
 
 /// "wrong-value", "internal-error" and so on.
 std::string_view name_of(FailureKind kind);
+std::optional<FailureKind> failure_kind_named(std::string_view name);
 
 /// Where one tensor is wrong.
 struct Mismatch {
@@ -73,6 +75,7 @@ struct Verdict {
   ElementCount real_data;
   std::int64_t eager_outside_bounds = 0;  // Elements.
   std::set<std::string> features;         // What the target says that it reached.
+  std::map<std::string, int> declines;    // The declined calls, by the reason given.
 
   /// Whether any call was judged.
   [[nodiscard]] bool is_conclusive() const { return inconclusive + declined < calls; }

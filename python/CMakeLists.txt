@@ -19,8 +19,9 @@ foreach(file IN LISTS files)
 endforeach()
 add_custom_target(fissure_python ALL DEPENDS ${copies})
 
-Python_add_library(fissure_extension MODULE WITH_SOABI
-  bindings/executable.cpp bindings/module.cpp bindings/cases.cpp)
+file(GLOB bindings CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" bindings/*.cpp)
+list(REMOVE_ITEM bindings bindings/executable.cpp)
+Python_add_library(fissure_extension MODULE WITH_SOABI bindings/executable.cpp ${bindings})
 fissure_configure(fissure_extension)
 set_target_properties(fissure_extension PROPERTIES
   OUTPUT_NAME _C LIBRARY_OUTPUT_DIRECTORY "${package}" CXX_VISIBILITY_PRESET hidden)
