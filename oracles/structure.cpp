@@ -13,8 +13,21 @@ namespace fissure::oracles {
 namespace {
 
 template <typename... Args>
-Failure failure(FailureKind kind, fmt::format_string<Args...> message, Args&&... args) {
-  return {.kind = kind, .message = fmt::format(message, std::forward<Args>(args)...)};
+Failure failure(FailureKind kind, expect::Any expectation, fmt::format_string<Args...> message,
+                Args&&... args) {
+  return {.kind = kind,
+          .message = fmt::format(message, std::forward<Args>(args)...),
+          .expectation = std::move(expectation)};
+}
+
+/// A rule for outputs that is broken, or with no `why`, none.
+struct Breach {
+  const char* why = nullptr;
+  std::optional<View> place;  // Where the output belongs, if that is in an input.
+};
+
+Breach unless(bool right, const char* why, std::optional<View> place = std::nullopt) {
+  return right ? Breach() : Breach{why, std::move(place)};
 }
 
 std::string listed(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ", ")); }
@@ -71,38 +84,39 @@ class AliasRules {
   }
 
   /// The rules for outputs, in their order.
-  [[nodiscard]] const char* breach(const Output& output, const View& actual) const {
+  [[nodiscard]] Breach breach(const Output& output, const View& actual) const {
     const Value value = output.value;
     const bool shares = in_an_input(actual);
     if (fusion_[value].op == Op::Input) {
-      const bool right =
-          shares ? same_elements(actual, *reference_.in_input(value)) : !contract_.shares_views;
-      return right ? nullptr : "is a returned input, and must be that input";
+      const View input = *reference_.in_input(value);
+      return unless(shares ? same_elements(actual, input) : !contract_.shares_views,
+                    "is a returned input, and must be that input", input);
     }
     if (is_updates_value(value)) {
+      std::optional<View> target;
       for (std::size_t i = 0; i < targets_.size(); ++i) {
-        if (fusion_.updates()[i].value == value && same_elements(actual, targets_[i]))
-          return nullptr;
+        if (fusion_.updates()[i].value != value) continue;
+        if (same_elements(actual, targets_[i])) return {};
+        target = targets_[i];
       }
-      return contract_.copies_updated_views ? "is the value of an update, and must be its target"
-                                            : nullptr;
+      return unless(!contract_.copies_updated_views,
+                    "is the value of an update, and must be its target", target);
     }
-    if (output.axis_order) return shares ? "has an axis order, and must be a new tensor" : nullptr;
+    if (output.axis_order) return unless(!shares, "has an axis order, and must be a new tensor");
     for (Value base = value; is_view(base);) {
       base = fusion_[base].operands[0];
-      if (is_updates_value(base) && fusion_[root_of(base)].op != Op::Input) return nullptr;
-      if (is_updates_value(base) && !(shares && views_updated_memory(value))) return nullptr;
+      if (is_updates_value(base) && fusion_[root_of(base)].op != Op::Input) return {};
+      if (is_updates_value(base) && !(shares && views_updated_memory(value))) return {};
     }
     const Value root = root_of(value);
     if (fusion_[root].op != Op::Input) {
-      return shares && contract_.separates_results ? "must share no storage with an input"
-                                                   : nullptr;
+      return unless(!shares || !contract_.separates_results, "must share no storage with an input");
     }
     return breach_by_view(value, root, actual);
   }
 
  private:
-  [[nodiscard]] const char* breach_by_view(Value value, Value root, const View& actual) const {
+  [[nodiscard]] Breach breach_by_view(Value value, Value root, const View& actual) const {
     const View input = *reference_.in_input(root);
     const std::optional<View> expected = reference_.in_input(value);
     if (!in_an_input(actual)) {
@@ -112,13 +126,13 @@ class AliasRules {
       const bool promised = contract_.shares_views &&
                             (contract_.shares_views_beside_updates || targets_.empty()) &&
                             expected && !on_host && !is_updated(input);
-      return promised ? "is a view of an input, and must share its storage" : nullptr;
+      return unless(!promised, "is a view of an input, and must share its storage", expected);
     }
     if (contract_.copies_updated_views && is_updated(actual)) {
-      return "is a view of memory that an update touches, and must be a copy";
+      return {"is a view of memory that an update touches, and must be a copy"};
     }
-    const bool right = expected ? same_elements(actual, *expected) : actual.buffer == input.buffer;
-    return right ? nullptr : "is a view of an input, and lies elsewhere in the inputs' memory";
+    return unless(expected ? same_elements(actual, *expected) : actual.buffer == input.buffer,
+                  "is a view of an input, and lies elsewhere in the inputs' memory", expected);
   }
 
   [[nodiscard]] bool is_view(Value value) const {
@@ -156,7 +170,7 @@ std::optional<Failure> check_guard_bands(const Inputs& inputs, const Run& run) {
         std::memcmp(buffer.data() - intact.size(), intact.data(), intact.size()) != 0;
     if (before || std::memcmp(buffer.data() + buffer.size(), intact.data(), intact.size()) != 0) {
       const std::size_t given = inputs.buffers.size();
-      return failure(FailureKind::Clobbered, "memory {} {} {}, of {} bytes, was written",
+      return failure(FailureKind::Clobbered, {}, "memory {} {} {}, of {} bytes, was written",
                      before ? "before" : "after", i < given ? "storage" : "allocation",
                      i < given ? i : i - given, buffer.size());
     }
@@ -176,8 +190,9 @@ std::vector<View> update_targets(const Fusion& fusion, const Reference& referenc
 std::optional<Failure> check_shapes(const Fusion& fusion, const Reference& reference,
                                     const Run& run) {
   if (run.outputs.size() != fusion.outputs().size()) {
-    return failure(FailureKind::WrongShape, "there are {} outputs instead of {}",
-                   run.outputs.size(), fusion.outputs().size());
+    return failure(FailureKind::WrongShape, expect::OutputCount{fusion.outputs().size()},
+                   "there are {} outputs instead of {}", run.outputs.size(),
+                   fusion.outputs().size());
   }
   for (std::size_t i = 0; i < run.outputs.size(); ++i) {
     const View& actual = run.outputs[i];
@@ -185,19 +200,22 @@ std::optional<Failure> check_shapes(const Fusion& fusion, const Reference& refer
     const DType dtype = fusion[output.value].dtype;
     const Dims& sizes = reference.sizes(output.value);
     if (actual.dtype != dtype || actual.sizes != sizes) {
-      return failure(FailureKind::WrongShape, "output {} is {}{} instead of {}{}", i,
-                     name_of(actual.dtype), listed(actual.sizes), name_of(dtype), listed(sizes));
+      return failure(FailureKind::WrongShape, expect::OutputType{i, dtype, sizes},
+                     "output {} is {}{} instead of {}{}", i, name_of(actual.dtype),
+                     listed(actual.sizes), name_of(dtype), listed(sizes));
     }
     if (element_count(sizes) == 0) continue;
     if (actual.buffer < 0 || actual.buffer >= run.buffers.size() ||
         !fits(actual, run.buffers[actual.buffer].size())) {
-      return failure(FailureKind::WrongLayout,
+      return failure(FailureKind::WrongLayout, expect::WithinStorage{i},
                      "output {}, with sizes {} and strides {}, doesn't lie within a buffer", i,
                      listed(sizes), listed(actual.strides));
     }
-    if (output.axis_order && !same_strides(actual, dense_strides(sizes, *output.axis_order))) {
-      return failure(FailureKind::WrongLayout, "output {} has strides {} instead of {}", i,
-                     listed(actual.strides), listed(dense_strides(sizes, *output.axis_order)));
+    if (!output.axis_order) continue;
+    if (const Dims dense = dense_strides(sizes, *output.axis_order); !same_strides(actual, dense)) {
+      return failure(FailureKind::WrongLayout, expect::Strides{i, dense},
+                     "output {} has strides {} instead of {}", i, listed(actual.strides),
+                     listed(dense));
     }
   }
   return std::nullopt;
@@ -211,14 +229,16 @@ std::optional<Failure> check_aliases(const Fusion& fusion, const Inputs& inputs,
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const View& actual = run.outputs[i];
     if (element_count(actual.sizes) == 0) continue;
-    if (const char* breach = rules.breach(outputs[i], actual)) {
-      return failure(FailureKind::WrongAlias, "output {} {}", i, breach);
+    if (const auto [why, place] = rules.breach(outputs[i], actual); why != nullptr) {
+      expect::Any expectation = expect::OutsideStorage{i, actual.buffer};
+      if (place) expectation = expect::LiesAt{i, place->buffer, place->offset, place->strides};
+      return failure(FailureKind::WrongAlias, expectation, "output {} {}", i, why);
     }
     if (rules.in_an_input(actual) || !contract.separates_results) continue;
     for (std::size_t j = 0; j < i; ++j) {
       if (share_memory(actual, run.outputs[j]) &&
           !rules.may_share(outputs[i].value, outputs[j].value)) {
-        return failure(FailureKind::WrongAlias,
+        return failure(FailureKind::WrongAlias, expect::Apart{i, j},
                        "outputs {} and {} are different values, and share memory", j, i);
       }
     }
@@ -244,7 +264,7 @@ std::optional<Failure> check_untouched(const Inputs& inputs, std::span<const Vie
     if (before.empty() || std::memcmp(before.data(), after.data(), before.size()) == 0) continue;
     const auto at =
         std::mismatch(before.begin(), before.end(), after.begin()).first - before.begin();
-    return failure(FailureKind::Clobbered,
+    return failure(FailureKind::Clobbered, expect::Unchanged{static_cast<int>(i), at},
                    "byte {} of storage {} changed, and no update may write it", at, i);
   }
   return check_guard_bands(inputs, run);

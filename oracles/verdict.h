@@ -8,6 +8,8 @@
 #include <set>
 #include <string>
 
+#include "oracles/expectation.h"
+
 namespace fissure::oracles {
 
 enum class FailureKind : std::uint8_t {
@@ -36,6 +38,8 @@ struct Mismatch {
     Dims index;
     std::string expected;  // Eager's value, and the bounds if they are no single point.
     std::string actual;
+    std::optional<std::pair<Scalar, Scalar>> allowed;  // The least and the largest right number.
+    bool nan_allowed = false;
   };
   std::string tensor;  // "output 1", "input 0".
   Dims sizes;
@@ -56,6 +60,7 @@ struct Failure {
   std::string check;    // For errors, "stage: what is wrong", with nothing of the case in it.
   std::string message;  // All that a person needs.
   std::optional<Mismatch> mismatch;
+  expect::Any expectation;  // Of a failure that is not about values. It is not stored.
 };
 
 /// The kind, the call, the message and the first wrong elements, on several lines.
@@ -76,6 +81,10 @@ struct Verdict {
   std::int64_t eager_outside_bounds = 0;  // Elements.
   std::set<std::string> features;         // What the target says that it reached.
   std::map<std::string, int> declines;    // The declined calls, by the reason given.
+
+  /// For a target in Python: a program that makes the calls that were judged, and checks what was
+  /// wrong, if anything was. It needs only the target's packages.
+  std::string script;
 
   /// Whether any call was judged.
   [[nodiscard]] bool is_conclusive() const { return inconclusive + declined < calls; }
