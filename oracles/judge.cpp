@@ -5,6 +5,7 @@
 #include "compiler/cuda/device.h"
 #include "compiler/shapes/arguments.h"
 #include "oracles/compare.h"
+#include "oracles/resources.h"
 #include "oracles/structure.h"
 
 namespace fissure::oracles {
@@ -176,6 +177,7 @@ struct Judge::State {
                        .message = "a valid call was refused: " + outcome.message};
       case Outcome::Kind::Declined:
         ++verdict.declined;
+        ++verdict.declines[outcome.message.substr(0, outcome.message.find('\n'))];
         return std::nullopt;
       case Outcome::Kind::Failed:
         return from_error(FailureKind::InternalError, outcome.message);
@@ -193,18 +195,26 @@ Outcome attempt(const std::function<void()>& call) {
     call();
     return {};
   } catch (const UserError& error) {
+    rethrow_if_out_of_resources();
     return {Outcome::Kind::Refused, error.what()};
   } catch (const NotSupported& error) {
     return {Outcome::Kind::Declined, error.what()};
   } catch (const cuda::DriverError& error) {
+    rethrow_if_out_of_resources();
     return {error.sticky() ? Outcome::Kind::Faulted : Outcome::Kind::Failed, error.what()};
   } catch (const InternalError& error) {
     return {Outcome::Kind::Failed, error.what()};
+  } catch (...) {
+    rethrow_if_out_of_resources();
+    throw;
   }
 }
 
-Judge::Judge(const Fusion& fusion, const Inputs& inputs, const JudgeSettings& settings)
-    : state_(new State{fusion, inputs, settings}) {}
+Judge::Judge(const Fusion& fusion, const Inputs& inputs, const JudgeSettings& settings) try
+    : state_(new State{fusion, inputs, settings}) {
+} catch (...) {
+  rethrow_if_out_of_resources();
+}
 
 Judge::~Judge() = default;
 
@@ -213,7 +223,12 @@ const std::optional<std::string>& Judge::objection() const { return state_->refe
 bool Judge::meets_bad_index() const { return state_->reference.met_bad_index(); }
 
 void Judge::judge(const Outcome& outcome, Verdict& verdict) {
-  verdict.failure = state_->check(outcome, verdict);
+  try {
+    verdict.failure = state_->check(outcome, verdict);
+  } catch (...) {
+    rethrow_if_out_of_resources();
+    throw;
+  }
   if (verdict.failure) verdict.failure->call = verdict.calls;
   ++verdict.calls;
 }

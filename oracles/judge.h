@@ -34,6 +34,7 @@ struct Outcome {
 };
 
 /// Makes a call of Fissure, and gives an outcome without runs that says how it ended.
+/// Running out of memory is no outcome: that throws OutOfResources.
 Outcome attempt(const std::function<void()>& call);
 
 struct JudgeSettings {
@@ -46,8 +47,8 @@ struct JudgeSettings {
 
 class Judge {
  public:
-  /// The fusion and the inputs must outlive the Judge, unchanged. Throws UserError if the call
-  /// needs more than the settings allow.
+  /// The fusion and the inputs must outlive the Judge, unchanged. It throws OutOfResources, as
+  /// `judge` does, if the call needs more than the settings allow or the machine has.
   Judge(const Fusion& fusion, const Inputs& inputs, const JudgeSettings& settings = {});
   ~Judge();
 

@@ -9,6 +9,7 @@
 #include "compiler/check.h"
 #include "compiler/graph/op_table.h"
 #include "oracles/eager.h"
+#include "oracles/resources.h"
 #include "oracles/validity.h"
 
 namespace fissure::oracles {
@@ -70,7 +71,9 @@ struct Reference::State {
         double bytes = size_of(node.dtype);
         for (const auto size : result) bytes *= size;
         if (bytes + (is_view ? 0 : held) <= tensor_bytes) return;
-        refuse("the call needs more than the budget of {} tensor bytes", tensor_bytes);
+        throw OutOfResources(
+            OutOfResources::Cause::Budget,
+            fmt::format("the call needs more than the budget of {} tensor bytes", tensor_bytes));
       };
       if (node.op == Op::Constant) {
         tensors[id] = eager_scalar(node.constant, node.dtype);
@@ -81,11 +84,8 @@ struct Reference::State {
         try {
           tensors[id] = eager(node, operands, context);
         } catch (const c10::Error& error) {
-          const std::string_view cause = error.what_without_backtrace();
-          // This is no objection to the call, and on the host libtorch has no type for it.
-          if (cause.find("DefaultCPUAllocator") != std::string_view::npos)
-            refuse("eager ran out of host memory in {}: {}", info(node.op).name, cause);
-          objection = fmt::format("{}: {}", info(node.op).name, cause);
+          rethrow_if_out_of_resources();
+          objection = fmt::format("{}: {}", info(node.op).name, error.what_without_backtrace());
         } catch (const std::runtime_error& error) {
           if (dynamic_cast<const Error*>(&error) != nullptr) throw;
           objection = fmt::format("{}: {}", info(node.op).name, error.what());

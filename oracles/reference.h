@@ -13,7 +13,7 @@ namespace fissure::oracles {
 
 class Reference {
  public:
-  /// The fusion and the inputs must outlive it. Throws UserError past `tensor_bytes`, or when
+  /// The fusion and the inputs must outlive it. Throws OutOfResources past `tensor_bytes`, or when
   /// memory runs out.
   Reference(const Fusion& fusion, const Inputs& inputs, std::int64_t tensor_bytes);
   ~Reference();

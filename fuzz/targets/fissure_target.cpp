@@ -12,6 +12,7 @@
 #include "fuzz/faults/faults.h"
 #include "fuzz/targets/arena.h"
 #include "fuzz/targets/target.h"
+#include "oracles/resources.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -32,6 +33,8 @@ class ArenaContext : public Context {
 
   /// On the simulator, memory is poisoned again when its owner lets go.
   Allocation allocate(std::size_t bytes) override {
+    // No machine has this much, so it is a wrong size rather than a want of memory.
+    ensure(bytes < std::size_t{1} << 44, "runtime: a buffer of an absurd size");
     std::byte* data = arena_.allocate(bytes);
     const std::size_t poisoned = place_.device == Place::kSimulator ? bytes : 0;
     return {data, std::shared_ptr<void>(data, [poisoned, poison = arena_.poison()](void* memory) {
@@ -101,12 +104,23 @@ Outcome attempt(const std::function<void()>& call) {
     Outcome outcome = oracles::attempt(call);
     if (outcome.kind == Outcome::Kind::Declined) outcome.kind = Outcome::Kind::Refused;
     return outcome;
+  } catch (const oracles::OutOfResources&) {
+    throw;
   } catch (const c10::Error& error) {
     return {Outcome::Kind::Failed,
             fmt::format("torch: an op failed\n{}", error.what_without_backtrace())};
   } catch (const std::exception& error) {
     return {Outcome::Kind::Failed,
             fmt::format("an exception that is not Fissure's\n{}", error.what())};
+  }
+}
+
+/// What goes wrong ahead of time is met again by the case that caused it.
+void attempt_ahead(const std::function<void()>& call) {
+  try {
+    attempt(call);
+  } catch (const oracles::OutOfResources&) {
+    return;
   }
 }
 
@@ -128,7 +142,7 @@ class FissureTarget : public Target {
     if (!on_gpu()) return;
     std::vector<cuda::Source> sources;
     for (const corpus::Case& test_case : cases) {
-      attempt([&] {
+      attempt_ahead([&] {
         Executable executable = make_executable(test_case);
         for (const corpus::Call& call : test_case.calls) {
           if (!call.must_refuse) plan(executable, call, sources);
@@ -136,7 +150,7 @@ class FissureTarget : public Target {
         prepared_.emplace(key_of(test_case), std::move(executable));
       });
     }
-    attempt([&] { cuda::load_ahead(sources, place_.device); });
+    attempt_ahead([&] { cuda::load_ahead(sources, place_.device); });
   }
 
   void begin_case() override { executable_.reset(); }
@@ -254,7 +268,12 @@ std::unique_ptr<Target> make_fissure_target(const RunnerSettings& settings) {
     return std::make_unique<FissureTarget>(Place{}, std::move(faults));
   }
   if (!load_torch_cuda()) refuse("there is no GPU: {}", cuda::driver_status().problem);
-  return std::make_unique<FissureTarget>(Place{.device = 0}, std::move(faults));
+  try {
+    return std::make_unique<FissureTarget>(Place{.device = 0}, std::move(faults));
+  } catch (...) {
+    oracles::rethrow_if_out_of_resources();
+    throw;
+  }
 }
 
 }  // namespace fissure::fuzz

@@ -4,6 +4,7 @@
 
 #include "compiler/cuda/device.h"
 #include "fuzz/targets/check.h"
+#include "oracles/resources.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -113,7 +114,7 @@ TEST(Runner, DoesNotCallACallInvalidWhenEagerRunsOutOfMemory) {
     call
       x = [1, 1] integers(1, 9))");
   EXPECT_THAT([&] { check(petabytes, DeviceKind::Simulator); },
-              ThrowsMessage<UserError>(HasSubstr("eager ran out of host memory")));
+              ThrowsMessage<oracles::OutOfResources>(HasSubstr("out of memory")));
 }
 
 /// With the package of the build that this program lies in, and the targets beside this file.
