@@ -10,6 +10,11 @@ execute_process(
 # The whole package is put together in the build folder, and can be imported from there.
 set(package "${CMAKE_CURRENT_BINARY_DIR}/fissure")
 configure_file(fissure/_built_for.py.in "${package}/_built_for.py")
+set(metadata "${CMAKE_CURRENT_BINARY_DIR}/fissure-${PROJECT_VERSION}.dist-info")
+file(CONFIGURE OUTPUT "${metadata}/METADATA"
+     CONTENT "Metadata-Version: 2.1\nName: fissure\nVersion: ${PROJECT_VERSION}\n")
+file(CONFIGURE OUTPUT "${metadata}/entry_points.txt"
+     CONTENT "[torch_dynamo_backends]\nfissure = fissure._backend:backend\n")
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
      fissure/*.py fissure/*.pyi fissure/py.typed)
 foreach(file IN LISTS files)
