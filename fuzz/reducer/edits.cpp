@@ -3,12 +3,46 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "compiler/graph/arithmetic.h"
 #include "compiler/graph/op_table.h"
 #include "corpus/data.h"
 
 namespace fissure::fuzz {
+namespace {
+
+// The operands whose numbers are in the result.
+std::span<const Value> passed_on(const Node& node) {
+  const std::span<const Value> operands = node.operands;
+  const Family family = info(node.op).family;
+  if (node.op == Op::Where) return operands.last(2);
+  if (node.op == Op::Cat) return operands;
+  const bool moves_first =
+      family == Family::View || family == Family::Copy || node.op == Op::Cast || node.op == Op::Pad;
+  return operands.first(moves_first ? 1 : 0);
+}
+
+void keep_below(Draft& draft, const DraftNode& source, std::size_t call, std::int64_t bound) {
+  if (source.op == Op::Remainder || source.op == Op::Minimum) {
+    auto* limit = std::get_if<std::int64_t>(&draft[source.operands[1]].constant);
+    if (limit != nullptr) *limit = std::min(*limit, source.op == Op::Minimum ? bound - 1 : bound);
+  }
+  if (source.op != Op::Input) return;
+  const auto* tensor = std::get_if<corpus::TensorArgument>(&source.arguments[call]);
+  if (tensor == nullptr) return;
+  corpus::Data& data = draft.calls[call].storages[tensor->storage].data;
+  if (data.kind != corpus::Data::Kind::Values) {
+    const auto last = static_cast<double>(bound - 1);
+    data = {corpus::Data::Kind::Integers, 0, std::clamp(std::floor(data.high), 0.0, last),
+            data.seed};
+  }
+  for (Scalar& value : data.values) {
+    if (auto* whole = std::get_if<std::int64_t>(&value)) *whole = (*whole % bound + bound) % bound;
+  }
+}
+
+}  // namespace
 
 Subject::Subject(const corpus::Case& test_case) : draft(draft_of(test_case)) {
   for (int id = 0; id < std::ssize(draft.nodes); ++id) {
@@ -24,22 +58,41 @@ Subject::Subject(const corpus::Case& test_case) : draft(draft_of(test_case)) {
     } catch (const UserError&) {
       shapes.emplace_back();
     }
-    for (const Concrete& value : shapes.back())
+    for (const Concrete& value : shapes.back()) {
       elements = std::max(elements, corpus::element_count(value.sizes));
+      work += static_cast<double>(corpus::element_count(value.sizes));
+    }
   }
 }
 
-void replace_uses(Draft& draft, Value old, Value replacement) {
-  for (Node& node : draft.nodes) std::ranges::replace(node.operands, old, replacement);
+std::vector<Run> halves(std::size_t length) {
+  std::vector<Run> runs;
+  if (length < 2) return std::vector(length, Run{0, 1});
+  runs = {{0, length / 2}, {length / 2, length - length / 2}};
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    const auto [first, count] = runs[i];
+    if (count > 1)
+      runs.insert(runs.end(), {{first, count / 2}, {first + count / 2, count - count / 2}});
+  }
+  return runs;
+}
+
+void replace_uses(Draft& draft, const Replacements& replacements) {
+  const auto replace = [&](Value& value) {
+    const auto found = replacements.find(value);
+    if (found != replacements.end()) value = found->second;
+  };
+  for (Node& node : draft.nodes) std::ranges::for_each(node.operands, replace);
   for (Output& output : draft.outputs) {
-    if (output.value != old) continue;
-    output.value = replacement;
-    if (draft[replacement].op == Op::Input) output.axis_order.reset();
+    replace(output.value);
+    if (draft[output.value].op == Op::Input) output.axis_order.reset();
   }
-  for (Update& update : draft.updates) {
-    if (update.value == old) update.value = replacement;
-  }
-  std::erase(draft.unused, old);
+  for (Update& update : draft.updates) replace(update.value);
+  std::erase_if(draft.unused, [&](Value value) { return replacements.contains(value); });
+}
+
+void replace_uses(Draft& draft, Value old, Value replacement) {
+  replace_uses(draft, {{old, replacement}});
 }
 
 corpus::Data converted(corpus::Data data, DType dtype) {
@@ -56,26 +109,11 @@ corpus::Data converted(corpus::Data data, DType dtype) {
 
 void keep_index_below(Draft& draft, Value index, std::size_t call, std::int64_t bound) {
   if (bound == 0) return;
-  while (info(draft[index].op).family == Family::View || draft[index].op == Op::Cast ||
-         info(draft[index].op).family == Family::Copy) {
-    index = draft[index].operands[0];
-  }
-  const DraftNode& source = draft[index];
-  if (source.op == Op::Remainder || source.op == Op::Minimum) {
-    auto* limit = std::get_if<std::int64_t>(&draft[source.operands[1]].constant);
-    if (limit != nullptr) *limit = std::min(*limit, source.op == Op::Minimum ? bound - 1 : bound);
-  }
-  if (source.op != Op::Input) return;
-  const auto* tensor = std::get_if<corpus::TensorArgument>(&source.arguments[call]);
-  if (tensor == nullptr) return;
-  corpus::Data& data = draft.calls[call].storages[tensor->storage].data;
-  if (data.kind != corpus::Data::Kind::Values) {
-    const auto last = static_cast<double>(bound - 1);
-    data = {corpus::Data::Kind::Integers, 0, std::clamp(std::floor(data.high), 0.0, last),
-            data.seed};
-  }
-  for (Scalar& value : data.values) {
-    if (auto* whole = std::get_if<std::int64_t>(&value)) *whole = (*whole % bound + bound) % bound;
+  for (std::set<Value> sources = {index}; !sources.empty();) {
+    // The last first, so that none is met twice.
+    const DraftNode& source = draft[sources.extract(std::prev(sources.end())).value()];
+    keep_below(draft, source, call, bound);
+    for (const Value operand : passed_on(source)) sources.insert(operand);
   }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <utility>
 
 #include "fuzz/generator/call_shapes.h"
@@ -20,14 +21,19 @@ struct Subject {
   std::vector<Value> inputs;
   std::vector<Value> ops;
   std::int64_t elements = 0;  // Of the largest tensor.
+  double work = 0;            // The elements of all values in all calls.
 };
 
 /// Changes a copy of the subject's draft, and may throw UserError to give up.
 using Edit = std::function<void(Draft&)>;
 using Edits = std::vector<Edit>;
 
-// graph_edits.cpp
+// halving_edits.cpp
 Edits drop_results(const Subject& subject);
+Edits remove_runs_of_ops(const Subject& subject);
+
+// graph_edits.cpp
+Edits simplify_results(const Subject& subject);
 Edits return_earlier_values(const Subject& subject);
 Edits turn_values_into_inputs(const Subject& subject);
 Edits turn_values_into_special_inputs(const Subject& subject);
@@ -50,7 +56,23 @@ Edits simplify_inputs(const Subject& subject);
 Edits simplify_dtypes(const Subject& subject);
 Edits simplify_data(const Subject& subject);
 
-/// Makes every reader of `old`, and every output and update, read `replacement`.
+/// Neighbours in a list.
+struct Run {
+  std::size_t first = 0;
+  std::size_t count = 0;
+};
+
+/// The halves of a list of this length, then its quarters, and so on down to single items.
+std::vector<Run> halves(std::size_t length);
+
+template <typename T>
+void erase_run(std::vector<T>& items, Run run) {
+  items.erase(items.begin() + run.first, items.begin() + run.first + run.count);
+}
+
+/// Makes every reader of an old value, and every output and update, read its replacement.
+using Replacements = std::map<Value, Value>;
+void replace_uses(Draft& draft, const Replacements& replacements);
 void replace_uses(Draft& draft, Value old, Value replacement);
 
 /// The recipe, as near as another dtype can hold it.

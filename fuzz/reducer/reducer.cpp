@@ -1,5 +1,6 @@
 #include "fuzz/reducer/reducer.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "corpus/data.h"
@@ -14,8 +15,15 @@ using Pass = Edits (*)(const Subject&);
 // elements before it loses its ops.
 constexpr std::int64_t kSlowElements = 1 << 13;
 
+// Judging a case takes about a second when its values have this many elements in all.
+constexpr double kLargeWork = 1 << 22;
+
 Edits shrink_slow_sizes(const Subject& subject) {
-  return subject.elements > kSlowElements ? shrink_each_size(subject) : Edits();
+  // A long graph may have as many sizes as ops. The edits of the largest come first.
+  constexpr std::size_t kMostEdits = 128;
+  Edits edits = subject.elements > kSlowElements ? shrink_each_size(subject) : Edits();
+  edits.resize(std::min(edits.size(), kMostEdits));
+  return edits;
 }
 
 Edits move_slow_case_to_a_tiny_device(const Subject& subject) {
@@ -29,6 +37,8 @@ const std::vector<Pass> kShrinkingPasses = {
     shrink_slow_sizes,
     move_slow_case_to_a_tiny_device,
     drop_results,
+    remove_runs_of_ops,
+    simplify_results,
     return_earlier_values,
     turn_values_into_inputs,
     bypass_ops,
@@ -59,12 +69,34 @@ void fit_storages(Draft& draft) {
   }
 }
 
+std::int64_t largest_argument(const corpus::Case& test_case) {
+  std::int64_t largest = 0;
+  for (const corpus::Call& call : test_case.calls) {
+    for (const corpus::Argument& argument : call.arguments) {
+      if (const auto* tensor = std::get_if<corpus::TensorArgument>(&argument))
+        largest = std::max(largest, corpus::element_count(tensor->sizes));
+    }
+  }
+  return largest;
+}
+
+BatchPredicate one_at_a_time(const Predicate& fails) {
+  return [&fails](std::span<const corpus::Case> candidates) -> std::optional<std::size_t> {
+    try {
+      return fails(candidates[0]) ? std::optional<std::size_t>(0) : std::nullopt;
+    } catch (const UserError&) {
+      return std::nullopt;
+    }
+  };
+}
+
 class Search {
  public:
-  Search(const corpus::Case& failing, const BatchPredicate& first_failing,
-         const ReducerSettings& settings)
-      : first_failing_(first_failing),
+  Search(const corpus::Case& failing, BatchPredicate first_failing, const ReducerSettings& settings,
+         int batch)
+      : first_failing_(std::move(first_failing)),
         settings_(settings),
+        batch_(std::max(batch, 1)),
         result_{failing},
         subject_(failing),
         seen_{fingerprint(failing)} {}
@@ -75,6 +107,27 @@ class Search {
     } while (run_passes(kPolishingPasses));
     result_.minimal = !stopped_;
     return std::move(result_);
+  }
+
+  std::optional<corpus::Case> first_failing_cap() {
+    if (subject_.work <= kLargeWork) return std::nullopt;
+    // A tiny device may spare the slow caps, so those wait.
+    std::vector<corpus::Case> slow;
+    for (const Pass pass : {cap_all_sizes, cap_sizes_on_a_tiny_device}) {
+      for (const Edit& edit : pass(subject_)) {
+        if (out_of_budget()) return std::nullopt;
+        std::optional<corpus::Case> capped = make_candidate(edit);
+        if (!capped) continue;
+        if (Subject(*capped).work <= kLargeWork) {
+          if (attempt({&*capped, 1})) return capped;
+        } else if (pass == cap_all_sizes) {
+          slow.push_back(std::move(*capped));
+        }
+      }
+    }
+    const auto found = std::ranges::find_if(
+        slow, [&](const corpus::Case& capped) { return attempt({&capped, 1}).has_value(); });
+    return found == slow.end() ? std::nullopt : std::optional(std::move(*found));
   }
 
  private:
@@ -101,21 +154,17 @@ class Search {
     if (out_of_budget()) return false;
     bool improved = false;
     Edits edits = pass(subject_);
-    for (std::size_t next = 0; next < edits.size();) {
+    for (std::size_t next = 0; next < edits.size() && !out_of_budget();) {
       std::vector<corpus::Case> batch;
       std::vector<std::size_t> positions;
-      const int room =
-          std::min(std::max(settings_.batch, 1), settings_.attempts - result_.attempts);
-      for (; next < edits.size() && std::ssize(batch) < std::max(room, 1); ++next) {
-        if (out_of_budget()) return improved;
+      const int room = std::min(batch_, settings_.attempts - result_.attempts);
+      for (; next < edits.size() && std::ssize(batch) < room && !out_of_budget(); ++next) {
         if (std::optional<corpus::Case> candidate = make_candidate(edits[next])) {
           batch.push_back(std::move(*candidate));
           positions.push_back(next);
         }
       }
-      if (batch.empty()) break;
-      result_.attempts += static_cast<int>(batch.size());
-      const std::optional<std::size_t> found = first_failing_(batch);
+      const std::optional<std::size_t> found = attempt(batch);
       if (!found) continue;
       // Nothing was learned about those behind the one that was taken.
       for (std::size_t i = *found + 1; i < batch.size(); ++i) seen_.erase(fingerprint(batch[i]));
@@ -127,6 +176,16 @@ class Search {
       improved = true;
     }
     return improved;
+  }
+
+  std::optional<std::size_t> attempt(std::span<const corpus::Case> batch) {
+    if (batch.empty() || out_of_budget()) return std::nullopt;
+    if (settings_.on_attempt) {
+      settings_.on_attempt(
+          {result_.attempts, batch[0].fusion.op_count(), largest_argument(batch[0])});
+    }
+    result_.attempts += static_cast<int>(batch.size());
+    return first_failing_(batch);
   }
 
   // Nothing if the edit gives an invalid case, or one that was met before. The second also ends any
@@ -150,12 +209,13 @@ class Search {
 
   using Clock = std::chrono::steady_clock;
 
-  const BatchPredicate& first_failing_;
+  Clock::time_point start_ = Clock::now();
+  BatchPredicate first_failing_;
   const ReducerSettings& settings_;
+  int batch_;
   Reduction result_;
   Subject subject_;
   std::unordered_set<std::size_t> seen_;
-  Clock::time_point start_ = Clock::now();
   bool stopped_ = false;
 };
 
@@ -163,22 +223,17 @@ class Search {
 
 Reduction reduce(const corpus::Case& failing, const Predicate& still_fails,
                  const ReducerSettings& settings) {
-  ReducerSettings one_at_a_time = settings;
-  one_at_a_time.batch = 1;
-  const auto first_failing =
-      [&](std::span<const corpus::Case> candidates) -> std::optional<std::size_t> {
-    try {
-      return still_fails(candidates[0]) ? std::optional<std::size_t>(0) : std::nullopt;
-    } catch (const UserError&) {
-      return std::nullopt;
-    }
-  };
-  return reduce_in_batches(failing, first_failing, one_at_a_time);
+  return Search(failing, one_at_a_time(still_fails), settings, 1).run();
 }
 
 Reduction reduce_in_batches(const corpus::Case& failing, const BatchPredicate& first_failing,
                             const ReducerSettings& settings) {
-  return Search(failing, first_failing, settings).run();
+  return Search(failing, first_failing, settings, settings.batch).run();
+}
+
+std::optional<corpus::Case> fail_at_small_sizes(const corpus::Case& large, const Predicate& fails,
+                                                const ReducerSettings& settings) {
+  return Search(large, one_at_a_time(fails), settings, 1).first_failing_cap();
 }
 
 }  // namespace fissure::fuzz

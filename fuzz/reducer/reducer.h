@@ -22,8 +22,15 @@ using Predicate = std::function<bool(const corpus::Case& candidate)>;
 using BatchPredicate =
     std::function<std::optional<std::size_t>(std::span<const corpus::Case> candidates)>;
 
+struct Attempt {
+  int earlier = 0;  // The attempts before it.
+  // Of the candidate that is about to run, or the first of a batch.
+  int ops = 0;
+  std::int64_t elements = 0;  // In its largest argument.
+};
+
 struct ReducerSettings {
-  // The budget, which is looked at before each use of the predicate.
+  // The budget, which is looked at before each candidate is made and before it is tried.
   std::chrono::milliseconds time = std::chrono::seconds(60);
   int attempts = std::numeric_limits<int>::max();
   std::function<bool()> interrupted;
@@ -32,6 +39,9 @@ struct ReducerSettings {
 
   /// Sees each case that replaces the best so far.
   std::function<void(const corpus::Case&)> on_progress;
+
+  /// Called before each use of the predicate.
+  std::function<void(const Attempt&)> on_attempt;
 };
 
 struct Reduction {
@@ -45,5 +55,11 @@ Reduction reduce(const corpus::Case& failing, const Predicate& still_fails,
                  const ReducerSettings& settings = {});
 Reduction reduce_in_batches(const corpus::Case& failing, const BatchPredicate& first_failing,
                             const ReducerSettings& settings = {});
+
+/// For a case that is not known to fail, and may take minutes to judge. Tries it with all sizes
+/// capped, from the smallest cap up, and gives the first copy that fails. Gives nothing if none
+/// does, if the budget ends, or at once if the case is quick to judge as it is.
+std::optional<corpus::Case> fail_at_small_sizes(const corpus::Case& large, const Predicate& fails,
+                                                const ReducerSettings& settings = {});
 
 }  // namespace fissure::fuzz

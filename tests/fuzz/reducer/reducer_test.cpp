@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <utility>
+
 #include "compiler/check.h"
 #include "compiler/graph/op_table.h"
 #include "corpus/data.h"
@@ -185,6 +187,79 @@ TEST(Reducer, StopsAtItsBudgetWithTheBestSoFar) {
   EXPECT_EQ(print_case(result.reduced), best);
   EXPECT_EQ(reduce(failing, fails, {.time = {}}).attempts, 0);
   EXPECT_EQ(reduce(failing, fails, {.interrupted = [] { return true; }}).attempts, 0);
+}
+
+TEST(Reducer, ReportsEachAttemptBeforeItIsMade) {
+  const Predicate fails = has_feature("op:sum");
+  std::vector<Attempt> reports;
+  const auto reported = [&](const Case& candidate) {
+    EXPECT_EQ(reports.back().earlier + 1, std::ssize(reports));
+    EXPECT_EQ(reports.back().ops, candidate.fusion.op_count());
+    return fails(candidate);
+  };
+  const Reduction result = reduce(first_case_with(fails), reported,
+                                  {.on_attempt = [&](auto& now) { reports.push_back(now); }});
+  EXPECT_EQ(result.attempts, std::ssize(reports));
+}
+
+TEST(Reducer, TriesNothingOnceItsBudgetHasEndedWhileACandidateWasMade) {
+  const Case failing = generate(3, 0);
+  for (int looks = 1; looks < 12; ++looks) {
+    int left = looks;
+    int looked_before = looks;
+    const auto never = [&](const Case&) {
+      // One look before the candidate was made, and one after.
+      EXPECT_GE(std::exchange(looked_before, left) - left, 2);
+      return false;
+    };
+    reduce(failing, never, {.interrupted = [&] { return left-- <= 0; }});
+  }
+}
+
+const Case& large_lookup() {
+  static const Case kCase = corpus::parse_case(R"(fissure 1
+    scores = input f32[4096, 32768]
+    labels = input i64[4096, 1]
+    keep = ne(labels, -100)
+    safe = where(keep, labels, 0)
+    picked = take_along_axis(scores, safe, axis=1)
+    output picked
+    call
+      scores = [4096, 32768] uniform(-3, 3)
+      labels = [4096, 1] integers(0, 32767)
+    end)",
+                                               "large");
+  return kCase;
+}
+
+TEST(SmallSizes, AreTriedFromTheSmallestUpUntilOneFails) {
+  std::vector<std::int64_t> tried;
+  const std::optional<Case> found = fail_at_small_sizes(large_lookup(), [&](const Case& capped) {
+    const std::int64_t classes = capped.fusion.nodes()[0].shape[1];
+    EXPECT_LT(capped.calls[0].storages[1].data.high, classes);
+    tried.push_back(most_elements(capped));
+    return classes > 10;
+  });
+  EXPECT_THAT(tried, testing::ElementsAre(4, 16, 64, 256));
+  EXPECT_EQ(most_elements(found.value()), 256);
+}
+
+TEST(SmallSizes, RunOnATinyDeviceBeforeAnythingSlowAndNeverInFull) {
+  std::int64_t largest = 0;
+  bool on_tiny_device = false;
+  EXPECT_FALSE(fail_at_small_sizes(large_lookup(), [&](const Case& capped) {
+    on_tiny_device |= capped.options.device.has_value();
+    largest = std::max(largest, most_elements(capped));
+    EXPECT_TRUE(on_tiny_device || largest <= 1 << 22);
+    return false;
+  }));
+  EXPECT_EQ(largest, most_elements(large_lookup()) / 2);
+}
+
+TEST(SmallSizes, AreNotTriedForASmallCaseOrPastTheBudget) {
+  const Predicate always = [](const Case&) { return true; };
+  EXPECT_FALSE(fail_at_small_sizes(first_case_with(always), always));
+  EXPECT_FALSE(fail_at_small_sizes(large_lookup(), always, {.time = {}}));
 }
 
 TEST(Reducer, ACandidateThatIsRefusedDoesNotFail) {
