@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "compiler/check.h"
+#include "compiler/planning.h"
 #include "corpus/parse_parts.h"
 #include "corpus/spelling.h"
 
@@ -39,6 +40,7 @@ DeviceDescription read_device(Line& line) {
     });
     if (!known) refuse("a device has no field {}", excerpt(name));
   }
+  check_device(device);
   return device;
 }
 
@@ -121,6 +123,7 @@ class CaseReader {
       do {
         names.insert(line.text());
       } while (line.accept(","));
+      static_cast<void>(Switches(case_.options));
     };
     if (line.accept("disable")) {
       read_names(case_.options.disabled);

@@ -1,30 +1,76 @@
-// Carries a Bound for every element through a fusion. The shapes, and where views and copies move
-// elements, are the reference's.
+// Carries Bounds through a fusion, for the elements that are asked for. The shapes are the
+// reference's.
+//
+// A small call is bounded as a whole, op by op. In a large one that would take minutes, and 24
+// bytes for each element of each tensor. There an element pulls in only what it depends on, a piece
+// at a time, for as long as an allowance of work lasts.
 #pragma once
 
-#include <map>
+#include <unordered_map>
 
-#include "oracles/bound.h"
 #include "oracles/contract.h"
+#include "oracles/lines.h"
+#include "oracles/positions.h"
 #include "oracles/reference.h"
 
 namespace fissure::oracles {
 
-/// A tensor's bounds, in row-major order.
-using Bounds = std::vector<Bound>;
+/// The allowance has run out.
+struct TooCostly {};
 
-struct CallBounds {
-  std::map<Value, Bounds> results;  // Of the outputs and of the updates' values.
-  bool may_meet_bad_index = false;
-  bool must_meet_bad_index = false;  // In a lookup that is a result, and so can't be skipped.
-  bool may_vary = false;             // A scatter's indices may repeat.
+struct IndexReach {
+  bool may_be_bad = false;
+  bool must_be_bad = false;  // In a lookup that is a result, and so can't be skipped.
 };
 
-/// Bounds take 24 bytes for each element, and are not computed past this many in one tensor.
-inline constexpr std::int64_t kMaxBoundedElements = std::int64_t{1} << 28;
+class CallBounds {
+ public:
+  /// For a valid call, whose parts must outlive this. A call that takes up to `whole_steps` for any
+  /// one op is bounded here and now.
+  CallBounds(const Fusion& fusion, const Inputs& inputs, const Reference& reference,
+             const Contract& contract, std::int64_t whole_steps);
 
-/// For a valid call. Gives nothing if a tensor is too large.
-std::optional<CallBounds> bound_call(const Fusion& fusion, const Inputs& inputs,
-                                     const Reference& reference, const Contract& contract);
+  [[nodiscard]] bool is_whole() const { return is_whole_; }
+
+  /// Of an output or the value of an update; for an op's rule, of its operands. Throws TooCostly.
+  SharedBounds at(Value value, const Positions& positions);
+
+  /// Sets the allowance. A step is one op on one element, or one term of a sum.
+  void allow(std::int64_t steps) { steps_ = steps; }
+  void charge(double steps);
+
+  /// Where that is too costly to find out, an index may be bad, and need not be.
+  IndexReach index_reach();
+
+  /// Whether the value depends on an Op::Max, as the parts of a softmax do.
+  [[nodiscard]] bool follows_max(Value value) const { return follows_max_[value.id]; }
+
+  const Fusion& fusion;
+  const Inputs& inputs;
+  const Reference& reference;
+  const Contract& contract;
+  bool may_vary = false;  // A scatter's indices may repeat.
+
+ private:
+  struct Kept {
+    Positions positions = Positions(0, 0);
+    SharedBounds
+        bounds;  // Of all elements in a small call; else of the latest that were asked for.
+    std::unordered_map<std::int64_t, Bound> sums;  // Of an op that has many terms to an element.
+  };
+
+  void bound_whole();
+  Bounds compute(Value value, const Positions& positions);
+  Bounds compute_once(Value value, const Positions& positions);
+  void note_indices(Value lookup);
+
+  std::vector<Kept> kept_;  // By node.
+  std::vector<bool> follows_max_;
+  std::vector<int> last_use_;
+  std::optional<IndexReach> reach_;
+  bool is_whole_ = true;
+  std::int64_t steps_ = INT64_MAX;
+  int depth_ = 0;
+};
 
 }  // namespace fissure::oracles

@@ -1,6 +1,7 @@
 #include "oracles/compare.h"
 
 #include <cstring>
+#include <set>
 
 namespace fissure::oracles {
 namespace {
@@ -47,6 +48,11 @@ double number_of(std::int64_t key, DType dtype) {
   return is_floating(dtype) ? real_of(key) : static_cast<double>(key);
 }
 
+Scalar scalar_of(std::int64_t key, DType dtype) {
+  if (is_floating(dtype)) return real_of(key);
+  return dtype == DType::Bool ? Scalar(key != 0) : Scalar(key);
+}
+
 /// The median magnitude of a sample of the elements that are finite and not zero.
 double typical_magnitude(Bytes elements, DType dtype) {
   const std::size_t step = (elements.size() / size_of(dtype) / 1024 | 1) * size_of(dtype);
@@ -88,6 +94,137 @@ Dims index_of(std::int64_t position, const Dims& sizes) {
   return index;
 }
 
+class Comparer {
+ public:
+  Comparer(const Actual& actual, Bytes eager, CallBounds& bounds, Value value, bool trust_eager,
+           std::optional<std::byte> poison)
+      : result{.mismatch = {.sizes = actual.view.sizes}},
+        actual_(actual),
+        eager_(eager),
+        bounds_(bounds),
+        value_(value),
+        trust_eager_(trust_eager),
+        poison_(poison),
+        dtype_(actual.view.dtype),
+        offsets_{actual.view.sizes, actual.view.strides, actual.view.offset},
+        typical_(typical_magnitude(eager, dtype_)) {}
+
+  void judge(const Positions& positions) {
+    const SharedBounds bounds = bounds_.at(value_, positions);
+    const Positions offsets = offsets_(positions);
+    for (std::size_t i = 0; i < positions.size(); ++i) {
+      judge(positions[i], actual_.buffer + offsets[i] * size_of(dtype_), (*bounds)[i]);
+    }
+    judged_ += positions.size();
+  }
+
+  /// A misplaced, stale or unwritten element is further from eager's than rounding takes any. So
+  /// the worst element of each of the worst pieces comes first, and then those pieces whole.
+  void judge_suspects(Effort effort) {
+    std::int64_t suspects = 0;
+    const std::vector<Piece> pieces = worst_pieces_first(suspects);
+    const std::span alone = std::span(pieces).first(std::min(pieces.size(), kJudgedAlone));
+    bounds_.allow(effort.depth);
+    try {
+      for (const Piece& piece : alone) {
+        judge(Positions(piece.worst, 1));
+        if (judged_ == 1) bounds_.allow(effort.breadth);
+      }
+      for (std::size_t i = 0; i < pieces.size(); ++i) {
+        judge(suspects_around(pieces[i].worst, /*with_it=*/i >= alone.size()));
+      }
+    } catch (const TooCostly&) {
+      result.is_sample = true;
+      result.out_of_reach = judged_ == 0;
+      const double share = judged_ == 0 ? 1 : static_cast<double>(result.unjudged) / judged_;
+      result.unjudged = std::llround(share * suspects);
+    }
+  }
+
+  Comparison result;
+
+ private:
+  static constexpr std::int64_t kPiece = 1024;
+  static constexpr std::size_t kJudgedAlone = 64;
+
+  struct Piece {
+    double distance = -1;
+    std::int64_t worst = 0;
+  };
+
+  [[nodiscard]] const std::byte* expected_at(std::int64_t position) const {
+    return &eager_[position * size_of(dtype_)];
+  }
+
+  [[nodiscard]] bool is_suspect(std::int64_t position, const std::byte* element) const {
+    return !trust_eager_ || !same_element(element, expected_at(position), dtype_);
+  }
+
+  std::vector<Piece> worst_pieces_first(std::int64_t& suspects) const {
+    std::vector<Piece> pieces(element_count(actual_.view.sizes) / kPiece + 1);
+    for_each_element(actual_, [&](std::int64_t position, const std::byte* element) {
+      if (!is_suspect(position, element)) return;
+      ++suspects;
+      const double found = number_of(load(element, dtype_).low, dtype_);
+      const double expected = number_of(load(expected_at(position), dtype_).low, dtype_);
+      double distance = std::fabs(found - expected) / (std::fabs(expected) + typical_);
+      if (std::isnan(distance)) distance = kInfinity;
+      Piece& piece = pieces[position / kPiece];
+      if (distance > piece.distance) piece = {distance, position};
+    });
+    std::erase_if(pieces, [](const Piece& piece) { return piece.distance < 0; });
+    std::ranges::sort(pieces, {}, [](const Piece& p) { return std::pair(-p.distance, p.worst); });
+    return pieces;
+  }
+
+  [[nodiscard]] Positions suspects_around(std::int64_t worst, bool with_it) const {
+    const std::int64_t first = worst / kPiece * kPiece;
+    const std::int64_t end = std::min(first + kPiece, element_count(actual_.view.sizes));
+    Dims positions;
+    for (std::int64_t position = first; position < end; ++position) {
+      if ((with_it || position != worst) &&
+          is_suspect(position, actual_.buffer + offsets_(position) * size_of(dtype_))) {
+        positions.push_back(position);
+      }
+    }
+    return Positions(std::move(positions));
+  }
+
+  void judge(std::int64_t position, const std::byte* element, const Bound& bound) {
+    const Bound expected = load(expected_at(position), dtype_);
+    result.eager_outside += !bound.holds(expected);
+    if (!is_suspect(position, element)) return;
+    const Bound found = load(element, dtype_);
+    if (bound.holds(found)) {
+      result.unjudged += too_wide(bound, dtype_, typical_);
+      return;
+    }
+    note_wrong(result.mismatch, position);
+    result.poisoned += poison_ && is_poison(element, dtype_, *poison_);
+    if (result.mismatch.examples.size() == kExamples) return;
+    std::string text = describe(expected, dtype_);
+    if (const std::string ends = describe(bound, dtype_); ends != text) text += ", bounds " + ends;
+    result.mismatch.examples.push_back(
+        {index_of(position, actual_.view.sizes), std::move(text), describe(found, dtype_)});
+    Mismatch::Element& example = result.mismatch.examples.back();
+    example.nan_allowed = bound.nan;
+    if (!bound.has_numbers()) return;
+    const Bound ends = settled(bound, dtype_);
+    example.allowed.emplace(scalar_of(ends.low, dtype_), scalar_of(ends.high, dtype_));
+  }
+
+  const Actual& actual_;
+  Bytes eager_;
+  CallBounds& bounds_;
+  Value value_;
+  bool trust_eager_;
+  std::optional<std::byte> poison_;
+  DType dtype_;
+  Mapping offsets_;
+  double typical_;
+  std::int64_t judged_ = 0;
+};
+
 }  // namespace
 
 bool equal_bits(const Actual& actual, Bytes elements) {
@@ -125,31 +262,15 @@ std::int64_t count_poisoned(const Actual& a, std::byte poison_a, const Actual& b
   return count;
 }
 
-Comparison compare(const Actual& actual, Bytes eager, const Bounds* bounds, bool trust_eager,
-                   std::optional<std::byte> poison) {
-  const DType dtype = actual.view.dtype;
-  const double typical = typical_magnitude(eager, dtype);
-  Comparison result = {.mismatch = {.sizes = actual.view.sizes}};
-  for_each_element(actual, [&](std::int64_t position, const std::byte* element) {
-    const std::byte* eager_element = &eager[position * size_of(dtype)];
-    const Bound expected = load(eager_element, dtype);
-    const Bound& bound = bounds != nullptr ? (*bounds)[position] : expected;
-    result.eager_outside += !bound.holds(expected);
-    if (trust_eager && same_element(element, eager_element, dtype)) return;
-    const Bound found = load(element, dtype);
-    if (bound.holds(found)) {
-      result.unjudged += too_wide(bound, dtype, typical);
-      return;
-    }
-    note_wrong(result.mismatch, position);
-    result.poisoned += poison && is_poison(element, dtype, *poison);
-    if (result.mismatch.examples.size() == kExamples) return;
-    std::string text = describe(expected, dtype);
-    if (const std::string ends = describe(bound, dtype); ends != text) text += ", bounds " + ends;
-    result.mismatch.examples.push_back(
-        {index_of(position, actual.view.sizes), std::move(text), describe(found, dtype)});
-  });
-  return result;
+Comparison compare(const Actual& actual, Bytes eager, CallBounds& bounds, Value value,
+                   bool trust_eager, std::optional<std::byte> poison, Effort effort) {
+  Comparer comparer(actual, eager, bounds, value, trust_eager, poison);
+  if (bounds.is_whole()) {
+    comparer.judge(Positions(0, element_count(actual.view.sizes)));
+  } else {
+    comparer.judge_suspects(effort);
+  }
+  return comparer.result;
 }
 
 }  // namespace fissure::oracles

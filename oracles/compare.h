@@ -2,6 +2,7 @@
 #pragma once
 
 #include "oracles/bounds.h"
+#include "oracles/effort.h"
 #include "oracles/verdict.h"
 
 namespace fissure::oracles {
@@ -27,11 +28,13 @@ struct Comparison {
   std::int64_t poisoned = 0;  // Of the wrong elements.
   std::int64_t unjudged = 0;  // Unlike eager's, and within bounds too wide to say much.
   std::int64_t eager_outside = 0;
+  bool is_sample = false;     // Some that differ were not looked at, so `unjudged` is an estimate.
+  bool out_of_reach = false;  // Not even one of them could be bounded.
 };
 
 /// An element passes if it is eager's and `trust_eager` is set, or else if it is within its bounds.
-/// Without bounds it must be eager's.
-Comparison compare(const Actual& actual, Bytes eager, const Bounds* bounds, bool trust_eager,
-                   std::optional<std::byte> poison);
+/// In a large call, those that are furthest from eager's come first, until the effort is spent.
+Comparison compare(const Actual& actual, Bytes eager, CallBounds& bounds, Value value,
+                   bool trust_eager, std::optional<std::byte> poison, Effort effort);
 
 }  // namespace fissure::oracles

@@ -44,14 +44,17 @@ struct Step {
 
   [[nodiscard]] Tensor filled(at::IntArrayRef sizes, const Tensor& scalar) const {
     context.announce(sizes);
-    return scalar.new_empty(sizes).fill_(scalar);
+    return scalar.new_empty(sizes, scalar.options().device(context.device)).fill_(scalar);
   }
 
   [[nodiscard]] Tensor pointwise() const {
     Dims sizes;
     for (const Tensor& operand : operands) sizes = at::infer_size(sizes, operand.sizes());
     context.announce(sizes);
-    return eager_pointwise(node, operands);
+    if (node.is_scalar || context.device.is_cpu()) return eager_pointwise(node, operands);
+    std::vector<Tensor> moved = operands;
+    for (Tensor& operand : moved) operand = operand.to(context.device);
+    return eager_pointwise(node, moved);
   }
 
   [[nodiscard]] Tensor view() const {
@@ -121,7 +124,7 @@ struct Step {
     if (node.op == Op::Size) return eager_scalar(x.size(attributes[0]), DType::I64);
     if (node.op == Op::Full) return filled(extents(0), x);
     context.announce({extent(0, 0)});
-    return at::arange(extent(0), at::kLong);
+    return at::arange(extent(0), at::TensorOptions(at::kLong).device(context.device));
   }
 
   /// libtorch raises where there is nothing to reduce, or warns.
@@ -199,7 +202,8 @@ struct Step {
     const Tensor index = index_below(x.size(axis));
     if (node.op == Op::Gather || node.op == Op::Scatter) require_index_within(x, axis);
     if (node.op == Op::Scatter) {
-      const Tensor source = operands[2].dim() == 0 ? operands[2].expand_as(index) : operands[2];
+      const Tensor source =
+          operands[2].dim() == 0 ? operands[2].to(context.device).expand_as(index) : operands[2];
       require_index_within(source, -1);
       return x.size(axis) == 0 ? x.clone() : x.contiguous().scatter(axis, index, source);
     }

@@ -13,6 +13,7 @@ namespace fissure::oracles {
 struct EagerContext {
   /// Told the sizes of a result that may be larger than its operands, before it is allocated.
   std::function<void(at::IntArrayRef sizes)> announce = [](at::IntArrayRef) {};
+  at::Device device = at::kCPU;  // Of tensors. Scalars stay on the CPU.
   bool met_bad_index = false;
 };
 

@@ -44,14 +44,21 @@ struct Judge::State {
   const Fusion& fusion;
   const Inputs& inputs;
   JudgeSettings settings;
-  Reference reference = Reference(fusion, inputs, settings.tensor_bytes);
-  std::optional<std::optional<CallBounds>> computed_bounds;
+  Reference reference = Reference(fusion, inputs, settings.tensor_bytes, settings.eager_gpu);
+  std::optional<CallBounds> computed_bounds;
+  std::set<std::string> unjudged;
 
-  /// Computed when first needed. Null if the tensors are too large.
-  const CallBounds* bounds() {
-    if (!computed_bounds)
-      computed_bounds = bound_call(fusion, inputs, reference, settings.contract);
-    return computed_bounds->has_value() ? &**computed_bounds : nullptr;
+  /// Computed when first needed.
+  CallBounds& bounds() {
+    if (!computed_bounds) {
+      computed_bounds.emplace(fusion, inputs, reference, settings.contract, settings.effort.whole);
+    }
+    return *computed_bounds;
+  }
+
+  IndexReach index_reach() {
+    bounds().allow(settings.effort.depth);
+    return bounds().index_reach();
   }
 
   /// The value that an output must hold. A returned input shows what the updates left in it, which
@@ -99,8 +106,13 @@ struct Judge::State {
       count.all += element_count(actual.view.sizes);
       const Bytes eager = reference.elements(value);
       if (!settings.always_bound && equal_bits(actual, eager)) continue;
-      const Bounds* ends = bounds() != nullptr ? &bounds()->results.at(value) : nullptr;
-      Comparison comparison = compare(actual, eager, ends, !settings.always_bound, run.poison);
+      Comparison comparison = compare(actual, eager, bounds(), value, !settings.always_bound,
+                                      run.poison, settings.effort);
+      if (comparison.out_of_reach || 2 * comparison.unjudged > element_count(actual.view.sizes)) {
+        unjudged.insert(name);
+      }
+      // The other results would most likely spend it in vain, too.
+      if (comparison.out_of_reach) settings.effort.depth = settings.effort.breadth;
       count.unjudged += comparison.unjudged;
       verdict.eager_outside_bounds += comparison.eager_outside;
       const std::int64_t wrong = comparison.mismatch.wrong;
@@ -108,7 +120,8 @@ struct Judge::State {
       const bool unwritten = comparison.poisoned == wrong;
       comparison.mismatch.tensor = name;
       return Failure{.kind = unwritten ? FailureKind::Unwritten : FailureKind::WrongValue,
-                     .message = fmt::format("{} of the {} elements of {} {}", wrong,
+                     .message = fmt::format("{}{} of the {} elements of {} {}",
+                                            comparison.is_sample ? "at least " : "", wrong,
                                             element_count(actual.view.sizes), name,
                                             unwritten ? "were never written" : "are wrong"),
                      .mismatch = std::move(comparison.mismatch)};
@@ -127,7 +140,7 @@ struct Judge::State {
         return Failure{.kind = FailureKind::Unwritten,
                        .message = fmt::format("elements of {} were never written", after[i].name)};
       }
-      if (bounds() != nullptr && (bounds()->may_vary || bounds()->may_meet_bad_index)) {
+      if (bounds().may_vary || index_reach().may_be_bad) {
         ElementCount counted_already;
         Verdict likewise;
         return check_values(again, counted_already, likewise);
@@ -140,16 +153,17 @@ struct Judge::State {
 
   std::optional<Failure> check_index_flag(std::optional<bool> raised) {
     if (!raised || *raised == reference.met_bad_index()) return std::nullopt;
-    if (*raised && (bounds() == nullptr || !bounds()->may_meet_bad_index)) {
+    if (*raised && !index_reach().may_be_bad) {
       return from_error(FailureKind::RefusedValid, std::string(kFalseIndexReport));
     }
-    if (!*raised && bounds() != nullptr && bounds()->must_meet_bad_index) {
+    if (!*raised && index_reach().must_be_bad) {
       return from_error(FailureKind::AcceptedInvalid, "an index out of range was not reported");
     }
     return std::nullopt;
   }
 
   std::optional<Failure> check_results(const Outcome& outcome, Verdict& verdict) {
+    if (outcome.runs.empty()) return check_index_flag(outcome.raised_index_flag);
     const Run& first = outcome.runs.front();
     ElementCount count;
     if (auto failure = check_structure(first)) return failure;
@@ -221,6 +235,8 @@ Judge::~Judge() = default;
 const std::optional<std::string>& Judge::objection() const { return state_->reference.objection(); }
 
 bool Judge::meets_bad_index() const { return state_->reference.met_bad_index(); }
+
+const std::set<std::string>& Judge::unjudged() const { return state_->unjudged; }
 
 void Judge::judge(const Outcome& outcome, Verdict& verdict) {
   try {

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "oracles/contract.h"
+#include "oracles/effort.h"
 #include "oracles/memory.h"
 #include "oracles/verdict.h"
 
@@ -26,7 +27,8 @@ struct Outcome {
   Kind kind = Kind::Ran;
   std::string message;  // Its first line holds nothing of the case, where the target can help it.
 
-  /// The call, from the same inputs each time. After a refusal, one run without outputs.
+  /// The call, from the same inputs each time. After a refusal, one run without outputs. None
+  /// if the report of an index out of range came in the place of the results.
   std::vector<Run> runs;
 
   /// Whether it reported an index out of range, if it is a target that does.
@@ -43,6 +45,8 @@ struct JudgeSettings {
   /// Holds the target and eager against the bounds even where their bits agree, which tests the
   /// bounds themselves.
   bool always_bound = false;
+  Effort effort;
+  std::optional<int> eager_gpu;  // Where eager runs, if not on the CPU.
 };
 
 class Judge {
@@ -60,6 +64,9 @@ class Judge {
 
   /// Adds the call to the verdict's counts, and sets its failure if the outcome is wrong.
   void judge(const Outcome& outcome, Verdict& verdict);
+
+  /// The results, such as "output 0", that passed only because little could be said of them.
+  [[nodiscard]] const std::set<std::string>& unjudged() const;
 
  private:
   struct State;

@@ -121,13 +121,13 @@ class Fold {
   Bound result_;
 };
 
-/// Gives the whole line's result, and writes that of each prefix if there is room for them.
-Bound accumulate(Op op, Line line, DType dtype, const Contract& contract,
-                 std::span<Bound> prefixes = {}) {
+/// Gives the whole line's result, and writes those of the prefixes that are wanted.
+Bound accumulate(Op op, const Line& line, DType dtype, const Contract& contract,
+                 const Dims& wanted = {}, std::span<Bound> prefixes = {}) {
   const auto run = [&](auto accumulator) {
-    for (std::size_t i = 0; i < line.size(); ++i) {
+    for (std::size_t i = 0, next = 0; i < line.size(); ++i) {
       accumulator.add(line[i]);
-      if (!prefixes.empty()) prefixes[i] = accumulator.result();
+      while (next < wanted.size() && wanted[next] == i) prefixes[next++] = accumulator.result();
     }
     return accumulator.result();
   };
@@ -139,19 +139,18 @@ Bound accumulate(Op op, Line line, DType dtype, const Contract& contract,
 /// The sum of squared deviations, by two passes or by Welford's updates merged in any order. Its
 /// square root is a seminorm, so moving the terms moves that by at most the length of the move. The
 /// rounding errors of both methods amount to a move of about n roundoffs of the terms' own length.
-Bound squared_deviations(Line line, DType dtype) {
+Bound squared_deviations(const Line& line, DType dtype) {
   const Format& format = format_of(dtype);
   const auto count = static_cast<long double>(line.size());
   Bound all;
+  bool certain = false;  // That a term is infinite.
   long double mean = 0;
   for (const Bound& term : line) {
     if (!term.has_numbers()) return Bound::real(kNan);
     all.include(term);
+    certain |= term.low == term.high && std::isinf(term.lower());
   }
   if (std::isinf(all.lower()) || std::isinf(all.upper())) {
-    const bool certain = std::any_of(line.begin(), line.end(), [](const Bound& term) {
-      return term.low == term.high && std::isinf(term.lower());
-    });
     return Bound::real(kNan).include(kInfinity).include(certain ? kInfinity : 0.0);
   }
   const auto middle = [](const Bound& x) { return (0.0L + x.lower() + x.upper()) / 2; };
@@ -192,7 +191,7 @@ Bound ordered(const Bound& x, DType dtype, bool reversed) {
   return reversed ? Bound{~keys.high, ~keys.low, keys.nan} : keys;
 }
 
-Bound position_of_extreme(Line line, DType dtype, bool smallest) {
+Bound position_of_extreme(const Line& line, DType dtype, bool smallest) {
   Bound positions;
   std::int64_t floor = INT64_MIN;  // Of the extreme.
   for (std::size_t i = 0; i < line.size(); ++i) {
@@ -271,7 +270,8 @@ Bound RealSum::result() const {
   return with_either_zero(result);
 }
 
-Bound reduce(Op op, Line line, DType dtype, std::int64_t correction, const Contract& contract) {
+Bound reduce(Op op, const Line& line, DType dtype, std::int64_t correction,
+             const Contract& contract) {
   const auto count = static_cast<std::int64_t>(line.size());
   const auto divided = [&](const Bound& sum, std::int64_t divisor) {
     return PointwiseRule(Op::Div, dtype, contract)(
@@ -289,22 +289,52 @@ Bound reduce(Op op, Line line, DType dtype, std::int64_t correction, const Contr
     case Op::Mean:
       return divided(accumulate(Op::Add, line, dtype, contract), count);
     case Op::Var:
-      if (line.empty()) return Bound::real(kNan);
+      if (count == 0) return Bound::real(kNan);
       return divided(squared_deviations(line, dtype), count - std::min(correction, count));
     default:
       return position_of_extreme(line, dtype, op == Op::Argmin);
   }
 }
 
-void scan(Op op, Line line, DType dtype, const Contract& contract, std::span<Bound> result) {
+void scan(Op op, const Line& line, DType dtype, const Contract& contract, const Dims& wanted,
+          std::span<Bound> result) {
   const Op step = op == Op::Cumsum    ? Op::Add
                   : op == Op::Cumprod ? Op::Mul
                   : op == Op::Cummax  ? Op::Maximum
                                       : Op::Minimum;
-  accumulate(step, line, dtype, contract, result);
+  accumulate(step, line, dtype, contract, wanted, result);
 }
 
-void sort_positions(Line line, DType dtype, bool descending, bool stable, std::span<Bound> result) {
+bool scatter(const Line& indices, const Line& sources, std::int64_t size, DType dtype,
+             const Dims& wanted, std::span<Bound> result) {
+  Bounds written(wanted.size());
+  std::vector<bool> replaced(wanted.size());
+  Bound anywhere;
+  bool meet = false;
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    const Bound index = indices[i];
+    const bool bad = index.low < 0 || index.high >= size;
+    if (bad || index.high - index.low >= kWidestIndex) {
+      anywhere.include(bad ? anything(dtype) : sources[i]);
+      meet = true;
+      continue;
+    }
+    for (std::size_t j = std::ranges::lower_bound(wanted, index.low) - wanted.begin();
+         j < wanted.size() && wanted[j] <= index.high; ++j) {
+      meet |= written[j].has_numbers() || written[j].nan;
+      written[j].include(sources[i]);
+      if (index.is_point()) replaced[j] = true;
+    }
+  }
+  for (std::size_t j = 0; j < wanted.size(); ++j) {
+    if (replaced[j]) result[j] = {};
+    result[j].include(written[j]).include(anywhere);
+  }
+  return meet;
+}
+
+void sort_positions(const Line& line, DType dtype, bool descending, bool stable,
+                    std::span<Bound> result) {
   std::vector<Bound> keys;
   keys.reserve(line.size());
   for (const Bound& x : line) {

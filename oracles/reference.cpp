@@ -1,13 +1,13 @@
 #include "oracles/reference.h"
 
 #include <ATen/Parallel.h>
-#include <ATen/ops/arange.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 #include <c10/core/InferenceMode.h>
 
 #include "compiler/check.h"
 #include "compiler/graph/op_table.h"
+#include "compiler/torch/plain.h"
 #include "oracles/eager.h"
 #include "oracles/resources.h"
 #include "oracles/validity.h"
@@ -27,6 +27,7 @@ struct Reference::State {
   std::vector<std::optional<View>> in_input;
 
   void bind_inputs() {
+    std::vector<at::Tensor> buffers(inputs.buffers.size());
     for (std::size_t i = 0; i < inputs.arguments.size(); ++i) {
       const Value value = fusion.inputs()[i].value;
       const View* view = std::get_if<View>(&inputs.arguments[i]);
@@ -36,12 +37,19 @@ struct Reference::State {
         continue;
       }
       in_input[value.id] = *view;
-      const auto type = to_torch(view->dtype);
-      auto* start = const_cast<std::byte*>(inputs.buffers[view->buffer].data());
-      tensors[value.id] = element_count(view->sizes) == 0
-                              ? at::empty(view->sizes, type)
-                              : at::from_blob(start + view->offset * size_of(view->dtype),
-                                              view->sizes, view->strides, type);
+      const auto options = at::TensorOptions(to_torch(view->dtype)).device(context.device);
+      if (element_count(view->sizes) == 0) {
+        tensors[value.id] = at::empty(view->sizes, options);
+        continue;
+      }
+      at::Tensor& whole = buffers[view->buffer];
+      if (!whole.defined()) {
+        const Bytes bytes = inputs.buffers[view->buffer];
+        whole = at::from_blob(const_cast<std::byte*>(bytes.data()), std::ssize(bytes), at::kByte)
+                    .to(context.device);
+      }
+      tensors[value.id] =
+          at::empty({0}, options).set_(whole.storage(), view->offset, view->sizes, view->strides);
     }
   }
 
@@ -102,15 +110,18 @@ struct Reference::State {
         held -= std::exchange(own_bytes[operand.id], 0);
       }
     }
-    for (const Value result : results) tensors[result.id] = tensors[result.id].contiguous();
+    for (const Value result : results) tensors[result.id] = tensors[result.id].contiguous().cpu();
   }
 };
 
-Reference::Reference(const Fusion& fusion, const Inputs& inputs, std::int64_t tensor_bytes)
+Reference::Reference(const Fusion& fusion, const Inputs& inputs, std::int64_t tensor_bytes,
+                     std::optional<int> gpu)
     : state_(new State{fusion, inputs, tensor_bytes, objection_to_arguments(fusion, inputs)}) {
   State& state = *state_;
   if (state.objection) return;
   const c10::InferenceMode without_autograd;
+  const PlainDispatch plain;
+  if (gpu) state.context.device = at::Device(at::kCUDA, static_cast<c10::DeviceIndex>(*gpu));
   state.tensors.resize(fusion.nodes().size());
   state.sizes.resize(fusion.nodes().size());
   state.in_input.resize(fusion.nodes().size());
@@ -130,26 +141,6 @@ bool Reference::met_bad_index() const { return state_->context.met_bad_index; }
 Bytes Reference::elements(Value value) const {
   const at::Tensor& tensor = state_->tensors[value.id];
   return {static_cast<const std::byte*>(tensor.const_data_ptr()), tensor.nbytes()};
-}
-
-std::vector<std::int64_t> Reference::sources(Value value) const {
-  const c10::InferenceMode without_autograd;
-  const Node& node = state_->fusion[value];
-  const std::size_t moved = node.op == Op::Cat ? node.operands.size() : node.op == Op::Pad ? 2 : 1;
-  std::vector<at::Tensor> operands;
-  std::int64_t first = 0;
-  for (const Value operand : node.operands) {
-    if (operands.size() >= moved) {
-      operands.push_back(state_->tensors[operand.id]);
-      continue;
-    }
-    const std::int64_t end = first + element_count(sizes(operand));
-    operands.push_back(at::arange(std::exchange(first, end), end, at::kLong).view(sizes(operand)));
-  }
-  EagerContext context;
-  const at::Tensor positions = eager(node, operands, context).contiguous();
-  const auto* begin = static_cast<const std::int64_t*>(positions.const_data_ptr());
-  return {begin, begin + positions.numel()};
 }
 
 std::vector<Value> results_of(const Fusion& fusion) {

@@ -1,4 +1,4 @@
-// The reference: one call of a fusion in libtorch eager, on the CPU, op by op and as written. It
+// The reference: one call of a fusion in libtorch eager, op by op and as written. It
 // shares no shape logic and no lowering with the compiler, and never writes to the inputs. This
 // header is free of libtorch.
 #pragma once
@@ -14,8 +14,9 @@ namespace fissure::oracles {
 class Reference {
  public:
   /// The fusion and the inputs must outlive it. Throws OutOfResources past `tensor_bytes`, or when
-  /// memory runs out.
-  Reference(const Fusion& fusion, const Inputs& inputs, std::int64_t tensor_bytes);
+  /// memory runs out. It runs on the CPU, unless it is given a GPU.
+  Reference(const Fusion& fusion, const Inputs& inputs, std::int64_t tensor_bytes,
+            std::optional<int> gpu = std::nullopt);
   ~Reference();
 
   /// Why the call is invalid, if it is. Then nothing else may be asked.
@@ -28,10 +29,6 @@ class Reference {
 
   /// Where eager's tensor lies, for an input, or an output that eager made as a view of one.
   [[nodiscard]] std::optional<View> in_input(Value value) const;
-
-  /// For a view, Pad or Cat: which element each of the result's is, counting through the operands
-  /// one after the other. Pad's fill is its second operand.
-  [[nodiscard]] std::vector<std::int64_t> sources(Value value) const;
 
   [[nodiscard]] bool met_bad_index() const;
 

@@ -7,6 +7,7 @@
 #include "compiler/shapes/arguments.h"
 #include "oracles/judge.h"
 #include "oracles/reference.h"
+#include "oracles/resources.h"
 
 namespace fissure::oracles {
 namespace {
@@ -53,22 +54,53 @@ class Storages {
   std::vector<at::Tensor> copies_;
 };
 
+/// Eager takes about a second over a product of matrices of this size.
+constexpr std::int64_t kMostBytesOnCpu = 32 << 20;
+
+std::optional<int> gpu_of(const std::vector<TorchArgument>& arguments) {
+  for (const TorchArgument& argument : arguments) {
+    const auto* tensor = std::get_if<at::Tensor>(&argument);
+    if (tensor != nullptr && tensor->is_cuda()) return tensor->get_device();
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-Verdict judge_call(const Fusion& fusion, const std::vector<TorchArgument>& arguments,
-                   const std::function<std::vector<at::Tensor>()>& run, const Contract& contract) {
+JudgedCall judge_call(const Fusion& fusion, const std::vector<TorchArgument>& arguments,
+                      const std::function<std::vector<at::Tensor>()>& run,
+                      const Contract& contract) {
   Storages storages;
   const Inputs inputs = storages.inputs_from(arguments);
-  Judge judge(fusion, inputs, {.contract = contract, .tensor_bytes = INT64_MAX});
+  std::optional<Judge> judge;
+  const std::optional<int> gpu = gpu_of(arguments);
+  JudgeSettings settings = {.contract = contract,
+                            .tensor_bytes = gpu ? kMostBytesOnCpu : INT64_MAX,
+                            .effort = {.depth = 1 << 27, .breadth = 1 << 24}};
+  try {
+    judge.emplace(fusion, inputs, settings);
+  } catch (const OutOfResources& error) {
+    if (error.cause != OutOfResources::Cause::Budget) throw;
+    settings.tensor_bytes = INT64_MAX;
+    settings.eager_gpu = gpu;
+    judge.emplace(fusion, inputs, settings);
+  }
+
   Run result;
+  bool raised = false;
   Outcome outcome = attempt([&] {
-    for (const at::Tensor& output : run()) result.outputs.push_back(storages.view_of(output));
+    try {
+      for (const at::Tensor& output : run()) result.outputs.push_back(storages.view_of(output));
+    } catch (const IndexOutOfRange&) {
+      raised = true;
+    }
   });
+  outcome.raised_index_flag = raised;
   if (outcome.kind != Outcome::Kind::Faulted) result.buffers = storages.snapshot();
-  outcome.runs.push_back(std::move(result));
+  if (!raised) outcome.runs.push_back(std::move(result));
   Verdict verdict;
-  judge.judge(outcome, verdict);
-  return verdict;
+  judge->judge(outcome, verdict);
+  return {verdict, judge->unjudged()};
 }
 
 std::vector<at::Tensor> evaluate(const Fusion& fusion, const std::vector<TorchArgument>& arguments,

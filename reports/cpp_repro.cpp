@@ -258,7 +258,8 @@ std::string call_of(const corpus::Call& call, const std::string& name) {
 
 }  // namespace
 
-std::string cpp_repro(const corpus::Case& test_case, std::span<const std::string> faults) {
+std::string cpp_repro(const corpus::Case& test_case, std::span<const std::string> faults,
+                      std::string_view device) {
   const std::string options = options_of(test_case.options, faults);
   std::string body = Writer(test_case.fusion).definition() + options;
   Words calls;
@@ -280,12 +281,15 @@ using namespace fissure::corpus;
 
 TEST(Repro, AgreesWithEager) {{
 {}
-  EXPECT_EQ(fuzz::check({{.fusion = f, {}.calls = {}}}), "");
+  EXPECT_EQ(fuzz::check({{.fusion = f, {}.calls = {}}}{}), "");
 }}
 )",
       needs_cmath ? "#include <cmath>\n\n" : "",
       faults.empty() ? "" : "#include \"fuzz/faults/faults.h\"\n", body,
-      options.empty() ? "" : ".options = options, ", braced(calls));
+      options.empty() ? "" : ".options = options, ", braced(calls),
+      device == "sim"    ? ", fuzz::DeviceKind::Simulator"
+      : device == "cuda" ? ", fuzz::DeviceKind::Cuda"
+                         : "");
 }
 
 }  // namespace fissure::reports

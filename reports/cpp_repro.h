@@ -8,7 +8,9 @@
 
 namespace fissure::reports {
 
-/// `faults` are planted in one line, and the test passes without that line.
-std::string cpp_repro(const corpus::Case& test_case, std::span<const std::string> faults = {});
+/// `faults` are planted in one line, and the test passes without that line. `device` is "sim",
+/// "cuda", or empty for the GPU if there is one.
+std::string cpp_repro(const corpus::Case& test_case, std::span<const std::string> faults = {},
+                      std::string_view device = {});
 
 }  // namespace fissure::reports

@@ -34,7 +34,7 @@ std::string stride_order(const Dims& axis_order) {
 }
 
 /// nvFuser wants None for each allocation axis that comes from sizes of 1.
-std::vector<std::string_view> contiguity(const Node& node, const Layout& layout) {
+std::vector<std::string_view> contiguity(const Node& node, const Layout& layout, bool for_nvfuser) {
   std::vector<int> is_unit;
   for (const std::int64_t size : node.shape) is_unit.push_back(size == 1);
   is_unit = allocation_axes(
@@ -43,7 +43,7 @@ std::vector<std::string_view> contiguity(const Node& node, const Layout& layout)
   std::vector<std::string_view> flags;
   for (std::size_t i = 0; i < is_unit.size(); ++i) {
     const Contiguity flag = layout.contiguity.empty() ? Contiguity::Free : layout.contiguity[i];
-    const bool none = is_unit[i] != 0 || flag == Contiguity::Broadcast;
+    const bool none = (for_nvfuser && is_unit[i] != 0) || flag == Contiguity::Broadcast;
     flags.push_back(none ? "None" : truth(flag == Contiguity::Dense));
   }
   return flags;
@@ -106,10 +106,12 @@ class Printer {
 
     const std::vector<Transform>& transforms = layout.transforms;
     const auto* reorder = transforms.size() == 1 ? std::get_if<Reorder>(&transforms[0]) : nullptr;
+    if (!for_nvfuser_ && reorder != nullptr && std::ranges::is_sorted(reorder->order))
+      reorder = nullptr;
     const bool is_permutation = transforms.empty() || reorder != nullptr;
-    const std::vector<std::string_view> flags = contiguity(node, layout);
+    const std::vector<std::string_view> flags = contiguity(node, layout, true);
     Words arguments = {keyword("shape", list(node.shape))};
-    if (is_permutation) arguments.push_back(keyword("contiguity", list(flags)));
+    if (is_permutation) arguments.push_back(keyword("contiguity", promises(node, layout)));
     arguments.push_back(keyword("dtype", data_type(node.dtype)));
     if (on_host) arguments.emplace_back("is_cpu=True");
     if (reorder != nullptr) arguments.push_back("stride_order=" + stride_order(reorder->order));
@@ -122,6 +124,12 @@ class Printer {
       readable_[value.id] = name + "_";
       body_.line("{}_ = {}  # So that a size of 1 broadcasts.", name, reshaped_to_itself(name));
     }
+  }
+
+  [[nodiscard]] std::string promises(const Node& node, const Layout& layout) const {
+    return layout.contiguity.empty() && !for_nvfuser_
+               ? "False"
+               : list(contiguity(node, layout, for_nvfuser_));
   }
 
   void print_allocation_domain(const std::string& name, const Node& node, const Layout& layout) {
@@ -139,7 +147,7 @@ class Printer {
       }
     }
     body_.line("{0}.set_allocation_domain({0}.get_loop_domain(), {1})", name,
-               list(contiguity(node, layout)));
+               promises(node, layout));
   }
 
   [[nodiscard]] bool may_be_expanded(const Node& node) const {
@@ -223,7 +231,7 @@ class Printer {
       case Op::Slice:
         return slice(node, operands);
       case Op::Pad:
-        return op(name, {x, list(pad_widths(node, operands)),
+        return op(name, {x, list(pad_widths(node, operands, for_nvfuser_ ? "0" : "None")),
                          for_nvfuser_ ? typed(node.operands[1]) : operands[1]});
       case Op::Cat:
         return op(name, {list(operands), dim});
@@ -240,8 +248,9 @@ class Printer {
       default:
         break;
     }
-    // Beside a tensor, a bare number takes the tensor's dtype.
-    if (operands.size() != 2 || node.is_scalar) {
+    // Beside a tensor, a bare number takes the tensor's dtype. But to nvFuser a bare True is an
+    // Int.
+    if (operands.size() != 2 || node.is_scalar || for_nvfuser_) {
       std::ranges::transform(node.operands, operands.begin(), [&](Value v) { return typed(v); });
     }
     if (!dim.empty()) operands.push_back(dim);
@@ -305,12 +314,17 @@ class Printer {
       return op("index_select", {from, op("iota", iota), keyword("dim", axis)});
     };
 
-    if (node.op == Op::Mean) return op("var_mean", {x, dims, "correction=0"}) + "[1]";
-    if (node.op == Op::Var && !constant_extent(fusion_, node.operands[1])) {
+    const auto reduced_count = [&] {
       std::string count = size(attributes[0]);
       for (std::size_t i = 1; i < attributes.size(); ++i) {
         count = op("mul", {count, size(attributes[i])});
       }
+      return count;
+    };
+    // Not through var_mean, whose running mean rounds otherwise than a sum does.
+    if (node.op == Op::Mean) return op("div", {op("sum", {x, dims}), reduced_count()});
+    if (node.op == Op::Var && !constant_extent(fusion_, node.operands[1])) {
+      const std::string count = reduced_count();
       const std::string divisor = op("maximum", {op("sub", {count, operands[1]}), index(0)});
       return op("div", {op("welford", {x, dims}) + "[1]", divisor});
     }

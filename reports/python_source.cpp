@@ -64,11 +64,11 @@ std::optional<std::int64_t> constant_extent(const Fusion& fusion, Value extent) 
   return std::get<std::int64_t>(node.constant);
 }
 
-Words pad_widths(const Node& node, const Words& operands) {
+Words pad_widths(const Node& node, const Words& operands, const char* skipped) {
   Words widths;
   for (std::size_t i = 0; i < node.attributes.size(); ++i) {
     const std::size_t place = 2 * (node.rank() - 1 - node.attributes[i]);
-    widths.resize(std::max(widths.size(), place + 2), "0");
+    widths.resize(std::max(widths.size(), place + 2), skipped);
     widths[place] = operands[2 + 2 * i];
     widths[place + 1] = operands[3 + 2 * i];
   }

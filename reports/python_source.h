@@ -37,7 +37,7 @@ Words value_names(const Fusion& fusion);
 std::optional<std::int64_t> constant_extent(const Fusion& fusion, Value extent);
 
 /// The widths of a Pad in torch's order, from the last axis, given its operands' spellings.
-Words pad_widths(const Node& node, const Words& operands);
+Words pad_widths(const Node& node, const Words& operands, const char* skipped = "0");
 
 template <typename Range>
 std::string list(const Range& items) {

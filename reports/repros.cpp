@@ -19,7 +19,7 @@ struct Format {
 };
 
 constexpr std::array<Format, 4> kFormats = {{
-    {"cpp", "repro.cpp", cpp_repro},
+    {"cpp", "repro.cpp", [](const corpus::Case& c, Faults faults) { return cpp_repro(c, faults); }},
     {"python", "repro.py", [](const corpus::Case& c, Faults f) { return python_repro(c, f); }},
     {"torch", "repro_torch.py", [](const corpus::Case& c, Faults) { return torch_repro(c); }},
     {"nvfuser", "repro_nvfuser.py", [](const corpus::Case& c, Faults) { return nvfuser_repro(c); }},

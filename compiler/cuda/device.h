@@ -59,4 +59,7 @@ void synchronize(Place place);
 /// the host reads it without waiting for them.
 std::shared_ptr<std::int32_t> mapped_flag(int device);
 
+/// Waits for all devices. A flag that was dropped while raised stays so.
+bool any_flag_is_raised();
+
 }  // namespace fissure::cuda

@@ -23,6 +23,21 @@ std::shared_ptr<void> owner(void* memory, CUcontext context, Free free) {
           }};
 }
 
+constexpr std::size_t kFlagsPerPage = 1024;
+
+/// Mapping memory takes about a millisecond, so flags are cut from pages and used again.
+struct FlagPool {
+  std::mutex mutex;
+  std::vector<std::shared_ptr<void>> pages;
+  std::vector<std::int32_t*> vacant;
+  Retired<std::int32_t*> retired;
+};
+
+FlagPool& flag_pool() {
+  static FlagPool& pool = *new FlagPool;  // Flags may be dropped during exit.
+  return pool;
+}
+
 }  // namespace
 
 std::shared_ptr<void> allocate(std::size_t bytes, int device) {
@@ -60,27 +75,35 @@ void fill(void* to, std::uint8_t byte, std::size_t bytes, Place place) {
 }
 
 std::shared_ptr<std::int32_t> mapped_flag(int device) {
-  // Mapping memory takes about a millisecond, so flags are cut from pages and used again.
-  constexpr std::size_t kFlagsPerPage = 1024;
-  struct Pool {
-    std::mutex mutex;
-    std::vector<std::shared_ptr<void>> pages;
-    std::vector<std::int32_t*> vacant;
-    Retired<std::int32_t*> retired;
-  };
-  static Pool& pool = *new Pool;  // Flags may be dropped during exit.
-
+  FlagPool& pool = flag_pool();
   const std::scoped_lock lock(pool.mutex);
-  if (pool.vacant.empty()) pool.vacant = pool.retired.reclaim(kFlagsPerPage / 2);
+  if (pool.vacant.empty()) {
+    pool.vacant = pool.retired.reclaim(kFlagsPerPage / 2);
+    std::erase_if(pool.vacant, [](const std::int32_t* flag) { return *flag != 0; });
+  }
   if (pool.vacant.empty()) {
     pool.pages.push_back(allocate_pinned(kFlagsPerPage * sizeof(std::int32_t), device));
     auto* page = static_cast<std::int32_t*>(pool.pages.back().get());
+    std::fill_n(page, kFlagsPerPage, 0);
     for (std::size_t i = 0; i < kFlagsPerPage; ++i) pool.vacant.push_back(page + i);
   }
   std::int32_t* flag = pool.vacant.back();
   pool.vacant.pop_back();
-  *flag = 0;
-  return {flag, [](std::int32_t* dropped) { pool.retired.add(dropped); }};
+  return {flag, [](std::int32_t* dropped) { flag_pool().retired.add(dropped); }};
+}
+
+bool any_flag_is_raised() {
+  try {
+    synchronize_all();
+  } catch (const DriverError&) {
+    return false;  // After a fault, or a reset of the device, the pages may be gone.
+  }
+  FlagPool& pool = flag_pool();
+  const std::scoped_lock lock(pool.mutex);
+  return std::ranges::any_of(pool.pages, [](const std::shared_ptr<void>& page) {
+    const std::span flags(static_cast<const std::int32_t*>(page.get()), kFlagsPerPage);
+    return std::ranges::count(flags, 0) < kFlagsPerPage;
+  });
 }
 
 }  // namespace fissure::cuda

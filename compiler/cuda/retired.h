@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "compiler/cuda/capture.h"
 #include "compiler/cuda/driver.h"
 
 namespace fissure::cuda {
@@ -21,10 +22,11 @@ class Retired {
     items_.push_back(item);
   }
 
-  /// All of them, no longer in use, or none if there are fewer than `least`.
+  /// All of them, no longer in use, or none if there are fewer than `least` or waiting is
+  /// forbidden.
   std::vector<T> reclaim(std::size_t least) {
     std::unique_lock lock(mutex_);
-    if (items_.size() < least) return {};
+    if (items_.size() < least || Capture::is_active()) return {};
     std::vector<T> items = std::exchange(items_, {});
     lock.unlock();
     synchronize_all();

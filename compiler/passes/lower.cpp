@@ -184,12 +184,24 @@ class Lowering {
       if (table[a] == 1) map[a] = {};
     }
     map[axis] = variable(builder_.planning.algebra, own_axes.size(), table[axis]);
-    return builder_.add({.kind = Step::Kind::Gather,
-                         .dtype = node_->dtype,
-                         .shape = shape(),
-                         .operands = {operand(0), index},
-                         .map = std::move(map),
-                         .size = table[axis]});
+    const int found = builder_.add({.kind = Step::Kind::Gather,
+                                    .dtype = node_->dtype,
+                                    .shape = shape(),
+                                    .operands = {operand(0), index},
+                                    .map = std::move(map),
+                                    .size = table[axis]});
+    if (!is_floating(node_->dtype)) return found;
+    // A GPU reports a bad index only later, and until then the result should not look right.
+    const int position = builder_.cast(index, DType::I64);
+    const auto compared = [&](Op op, Size limit) {
+      return builder_.compute(op, {position, builder_.number(limit, DType::I64, shape())});
+    };
+    const int fits =
+        builder_.compute(Op::BitwiseAnd, {compared(Op::Ge, 0), compared(Op::Lt, table[axis])});
+    const Bits nan = to_bits(std::numeric_limits<double>::quiet_NaN(), node_->dtype);
+    return builder_.compute(
+        Op::Where,
+        {fits, found, builder_.uniform(static_cast<std::int64_t>(nan), node_->dtype, shape())});
   }
 
   int scatter() {

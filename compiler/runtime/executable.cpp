@@ -1,6 +1,8 @@
 #include <fissure/executable.h>
 
+#include "compiler/cuda/capture.h"
 #include "compiler/pipeline.h"
+#include "compiler/runtime/index_flag.h"
 #include "compiler/runtime/inspect.h"
 #include "compiler/runtime/plan_cache.h"
 #include "compiler/runtime/run.h"
@@ -8,40 +10,6 @@
 
 namespace fissure {
 namespace {
-
-/// Raised by a lookup that meets an index out of range.
-class IndexFlag {
- public:
-  std::int32_t* address(int device) {
-    if (device == Place::kSimulator) return &on_host_;
-    const std::scoped_lock lock(mutex_);
-    if (!mapped_) {
-      mapped_ = cuda::mapped_flag(device);
-      for_gpus_ = mapped_.get();
-    }
-    return mapped_.get();
-  }
-
-  void raise() { std::atomic_ref<std::int32_t>(on_host_).store(1); }
-
-  /// Throws if it was raised, and lowers it.
-  void check() {
-    const auto lower = [](std::int32_t* flag) {
-      return flag != nullptr && std::atomic_ref(*flag) != 0 &&
-             std::atomic_ref(*flag).exchange(0) != 0;
-    };
-    const bool on_gpu = lower(for_gpus_);
-    if (lower(&on_host_) || on_gpu) {
-      refuse("an earlier call met an index out of range; what depends on it is unspecified");
-    }
-  }
-
- private:
-  std::int32_t on_host_ = 0;
-  std::mutex mutex_;
-  std::shared_ptr<std::int32_t> mapped_;
-  std::atomic<std::int32_t*> for_gpus_ = nullptr;
-};
 
 std::vector<cuda::Source> sources_of(const Plan& plan) {
   std::vector<cuda::Source> sources;
@@ -72,15 +40,29 @@ Executable::~Executable() = default;
 
 const Fusion& Executable::fusion() const { return state_->cache.fusion; }
 
-std::vector<Result> Executable::execute(std::span<const Argument> arguments, Context& context) {
-  state_->flag.check();
+std::vector<Result> Executable::execute(std::span<const Argument> arguments, Context& context,
+                                        IndexCheck check) {
   const Place place = context.place();
+  const cuda::Capture capture(place);
   std::vector<std::int64_t> values;
   const std::shared_ptr<const Plan> plan = state_->cache.plan_for(arguments, place.device, values);
-  std::int32_t* flag = plan->uses_flag ? state_->flag.address(place.device) : nullptr;
-  std::vector<Result> results = run(
-      *plan, {arguments, values.data(), context, place, flag, state_->cache.options.hook.get()});
-  if (plan->raises_flag) state_->flag.raise();
+
+  const bool on_gpu = place.device != Place::kSimulator;
+  const bool defers = on_gpu && check == IndexCheck::Deferred;
+  std::shared_ptr<std::int32_t> flag;
+  if (plan->uses_flag) {
+    flag = defers   ? state_->flag.word(place.device)
+           : on_gpu ? cuda::mapped_flag(place.device)
+                    : std::make_shared<std::int32_t>(0);
+  }
+  capture.keep(plan, flag);
+  std::vector<Result> results = run(*plan, {arguments, values.data(), context, place, flag.get(),
+                                            state_->cache.options.hook.get()});
+
+  if (flag && on_gpu && !defers) cuda::synchronize(place);
+  if ((flag && !defers && lower_flag(*flag)) || plan->raises_flag) {
+    throw IndexOutOfRange("an index is out of range", std::move(results));
+  }
   return results;
 }
 

@@ -105,6 +105,14 @@ void Memory::add_shadow(std::span<Bound* const> overlapping, std::uintptr_t end)
   }
 }
 
+void Memory::barrier() {
+  if (clock_.epoch == Shadow::kLastEpoch) {
+    for (Shadow& shadow : shadows_) shadow.rewind(clock_);
+    clock_ = Shadow::kRewound;
+  }
+  ++clock_.epoch;
+}
+
 void Memory::breach(std::string_view check, const Instruction& instruction, int thread,
                     Bits index) const {
   const Bound& bound = buffers_[instruction.slot];
@@ -166,8 +174,8 @@ void Memory::check_written(const Instruction& instruction, Threads threads, cons
       const auto first = flag(offset);
       const auto last = flag(offset + instruction.width * size);
       if (instruction.code == Code::Store) {
-        std::fill(first, last, 0);
-      } else if (std::find(first, last, 1) != last) {
+        std::fill(first, last, false);
+      } else if (std::find(first, last, true) != last) {
         breach("a read of global memory never written", instruction, thread, indices[thread]);
       }
     }

@@ -21,15 +21,18 @@ struct Breach {
 };
 
 /// For each range of memory that started unwritten, by its address: a flag per byte that still is.
-using Unwritten = std::map<std::uintptr_t, std::vector<std::uint8_t>>;
+using Unwritten = std::map<std::uintptr_t, std::vector<bool>>;
 
 class Memory {
  public:
   Memory(const kernel::Kernel& kernel, const kernel::Launch& launch,
          const DeviceDescription& device, Unwritten& unwritten);
 
-  void start_block() { clock_.block_start = ++clock_.epoch; }
-  void barrier() { ++clock_.epoch; }
+  void start_block() {
+    barrier();
+    clock_.block_start = clock_.epoch;
+  }
+  void barrier();
 
   /// Whether the launch may write what this buffer holds. If not, it matters to no check which
   /// thread reads an element.

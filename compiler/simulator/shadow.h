@@ -16,8 +16,8 @@
 namespace fissure::simulator {
 
 struct Clock {
-  std::uint64_t block_start = 0;  // The first epoch of the running block.
-  std::uint64_t epoch = 0;        // At least 1 once a block runs.
+  std::uint32_t block_start = 0;  // The first epoch of the running block.
+  std::uint32_t epoch = 0;        // At least 1 once a block runs.
 };
 
 enum class Hazard : std::uint8_t { None, InBlock, BetweenBlocks, ReadOnlyWritten, NeverWritten };
@@ -35,7 +35,23 @@ class Shadow {
       : writes_(zeroed(cells)),
         reads_(use.reads ? zeroed(cells) : nullptr),
         atomics_(use.atomics ? zeroed(cells) : nullptr),
+        cells_(cells),
         is_shared_(use.shared) {}
+
+  /// Stamps are small, since there is one for each element. When epochs run out, `rewind` numbers
+  /// all accesses so far anew, as those of an earlier block or of this one under `kRewound`. A
+  /// barrier must follow.
+  static constexpr std::uint32_t kLastEpoch = (1 << 20) - 1;
+  static constexpr Clock kRewound = {.block_start = 2, .epoch = 2};
+  void rewind(Clock clock) {
+    for (Stamp* stamps : {writes_.get(), reads_.get(), atomics_.get()}) {
+      for (Stamp& access : std::span(stamps, stamps != nullptr ? cells_ : 0)) {
+        if (access == 0) continue;
+        const Stamp epoch = access >> kEpochShift < clock.block_start ? 1 : kRewound.epoch;
+        access = epoch << kEpochShift | (access & kReadOnly);
+      }
+    }
+  }
 
   /// `read_only` is the promise that no thread writes the cell, at any time in the launch.
   Hazard read(std::int64_t cell, Clock clock, int thread, bool read_only) {
@@ -62,7 +78,7 @@ class Shadow {
 
  private:
   // An epoch, a flag and a thread. 0 is no access.
-  using Stamp = std::uint64_t;
+  using Stamp = std::uint32_t;
   static constexpr Stamp kThreadMask = 0x7ff;
   static constexpr Stamp kSeveralThreads = kThreadMask;
   static constexpr Stamp kReadOnly = 0x800;
@@ -88,7 +104,7 @@ class Shadow {
 
   [[nodiscard]] Hazard order(Stamp earlier, Clock clock, int thread) const {
     if (!exists(earlier, clock)) return Hazard::None;
-    const std::uint64_t epoch = earlier >> kEpochShift;
+    const std::uint32_t epoch = earlier >> kEpochShift;
     if (epoch < clock.block_start) return Hazard::BetweenBlocks;
     return epoch == clock.epoch && (earlier & kThreadMask) != thread ? Hazard::InBlock
                                                                      : Hazard::None;
@@ -104,6 +120,7 @@ class Shadow {
   Stamps writes_;
   Stamps reads_;
   Stamps atomics_;
+  std::size_t cells_;
   bool is_shared_;
 };
 

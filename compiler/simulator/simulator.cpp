@@ -68,7 +68,7 @@ Machine::~Machine() = default;
 void Machine::mark_unwritten(kernel::Pointer memory) {
   if (memory.bytes <= 0) return;
   forget(memory);
-  state_->unwritten[reinterpret_cast<std::uintptr_t>(memory.data)].assign(memory.bytes, 1);
+  state_->unwritten[reinterpret_cast<std::uintptr_t>(memory.data)].assign(memory.bytes, true);
 }
 
 void Machine::forget(kernel::Pointer memory) {
@@ -101,7 +101,7 @@ void Machine::run(const kernel::Kernel& kernel, const kernel::Launch& launch) {
   interpret(kernel, launch, memory);
   // A range that is wholly written needs no check in later launches.
   std::erase_if(state_->unwritten, [](const auto& range) {
-    return std::memchr(range.second.data(), 1, range.second.size()) == nullptr;
+    return range.second == std::vector<bool>(range.second.size());
   });
 }
 

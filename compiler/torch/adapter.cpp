@@ -10,6 +10,7 @@
 #include <ATen/ops/topk.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/DeviceGuard.h>
+#include <c10/core/GradMode.h>
 #include <dlfcn.h>
 #include <fissure/torch.h>
 
@@ -21,6 +22,8 @@
 #include "compiler/cuda/device.h"
 #include "compiler/shapes/arguments.h"
 #include "compiler/shapes/overlap.h"
+#include "compiler/torch/autograd.h"
+#include "compiler/torch/plain.h"
 
 namespace fissure {
 namespace {
@@ -72,12 +75,6 @@ void linear(const at::Tensor& result, const std::vector<at::Tensor>& operands) {
 
 /// `argument` keeps the capacity of its vectors, so that a repeated call allocates nothing here.
 void describe(const at::Tensor& tensor, std::size_t position, Argument& argument) {
-  if (!tensor.defined()) refuse("argument {} is an undefined tensor", position);
-  if (tensor.layout() != at::kStrided || tensor.is_nested() || tensor.is_neg() ||
-      tensor._is_zerotensor()) {
-    not_supported("argument {} is a sparse, nested or lazy tensor; pass a plain strided one",
-                  position);
-  }
   auto* ref = std::get_if<TensorRef>(&argument);
   if (ref == nullptr) ref = &argument.emplace<TensorRef>();
   ref->dtype = from_torch(tensor.scalar_type());
@@ -103,12 +100,41 @@ void describe(const std::vector<TorchArgument>& arguments, std::vector<Argument>
   }
 }
 
-void check_argument_count(const Fusion& fusion, const std::vector<TorchArgument>& arguments) {
+void check_arguments(const Fusion& fusion, const std::vector<TorchArgument>& arguments) {
   if (arguments.size() != fusion.inputs().size()) {
     refuse("the fusion has {} inputs, but the call has {} arguments", fusion.inputs().size(),
            arguments.size());
   }
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (const auto* tensor = std::get_if<at::Tensor>(&arguments[i])) require_plain(*tensor, i);
+  }
 }
+
+/// Which results of a call autograd has to hear of.
+class Gradients {
+ public:
+  Gradients(const Fusion& fusion, const std::vector<TorchArgument>& arguments) {
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      const auto* tensor = std::get_if<at::Tensor>(&arguments[i]);
+      if (tensor == nullptr || !tensor->requires_grad() || !c10::GradMode::is_enabled()) continue;
+      sources.push_back(*tensor);
+      required_.resize(fusion.nodes().size());
+      required_[fusion.inputs()[i].value.id] = true;
+    }
+    for (std::size_t id = 0; id < required_.size(); ++id) {
+      const Node& node = fusion.nodes()[id];
+      if (node.is_scalar || is_integer(node.dtype) || node.dtype == DType::Bool) continue;
+      for (const Value operand : node.operands) required_[id] = required_[id] || reach(operand);
+    }
+  }
+
+  [[nodiscard]] bool reach(Value value) const { return !required_.empty() && required_[value.id]; }
+
+  std::vector<at::Tensor> sources;  // The arguments that require one.
+
+ private:
+  std::vector<bool> required_;  // By node; empty if there are no sources.
+};
 
 at::Device device_of(std::span<const Input> inputs, const std::vector<TorchArgument>& arguments,
                      std::optional<at::Device> device) {
@@ -212,6 +238,7 @@ Allocation TorchContext::allocate(std::size_t bytes) {
 }
 
 void TorchContext::run_library(const LibraryCall& call) {
+  const PlainDispatch plain;
   std::vector<at::Tensor> operands;
   operands.reserve(call.operands.size());
   for (const TensorRef& operand : call.operands) operands.push_back(borrow(operand, device_));
@@ -234,14 +261,18 @@ void TorchContext::run_library(const LibraryCall& call) {
 }
 
 std::vector<at::Tensor> execute(Executable& executable, const std::vector<TorchArgument>& arguments,
-                                std::optional<at::Device> device) {
+                                std::optional<at::Device> device, IndexCheck check) {
   const Fusion& fusion = executable.fusion();
-  check_argument_count(fusion, arguments);
+  check_arguments(fusion, arguments);
+  const Gradients gradients(fusion, arguments);
 
   // A copy-on-write target moves to memory of its own, before any address is taken.
   for (const Update& update : fusion.updates()) {
     const at::Tensor* target = target_of(fusion, update, arguments);
-    if (target != nullptr && target->has_storage()) target->mutable_data_ptr();
+    if (target == nullptr) continue;
+    autograd::check_updatable(*target, gradients.reach(update.value),
+                              input_number(fusion, update.target));
+    target->mutable_data_ptr();
   }
 
   // Taken, rather than shared, in case a hook makes a call of its own.
@@ -251,12 +282,25 @@ std::vector<at::Tensor> execute(Executable& executable, const std::vector<TorchA
   const at::Device chosen = device_of(fusion.inputs(), arguments, device);
 
   TorchContext context(chosen);
-  std::vector<Result> results = executable.execute(described, context);
-  spare = std::move(described);
-  for (const Update& update : fusion.updates()) {
-    const at::Tensor& target = *target_of(fusion, update, arguments);
-    if (!target.is_inference()) target.unsafeGetTensorImpl()->bump_version();
+  const auto note_updates = [&] {
+    for (const Update& update : fusion.updates()) {
+      const at::Tensor& target = *target_of(fusion, update, arguments);
+      if (gradients.reach(update.target) || gradients.reach(update.value)) {
+        autograd::mark_overwritten(target, gradients.sources);
+      } else if (!target.is_inference()) {
+        target.unsafeGetTensorImpl()->bump_version();
+      }
+    }
+  };
+  std::vector<Result> results;
+  try {
+    results = executable.execute(described, context, check);
+  } catch (const IndexOutOfRange&) {
+    note_updates();
+    throw;
   }
+  spare = std::move(described);
+  note_updates();
 
   std::vector<at::Tensor> outputs;
   outputs.reserve(results.size());
@@ -267,13 +311,16 @@ std::vector<at::Tensor> execute(Executable& executable, const std::vector<TorchA
       const auto& input = std::get<at::Tensor>(arguments[result.input]);
       outputs.push_back(result.is_input ? input : view_of(input, result.tensor));
     }
+    if (!result.is_input && gradients.reach(fusion.outputs()[outputs.size() - 1].value)) {
+      outputs.back() = autograd::mark_computed(outputs.back(), gradients.sources);
+    }
   }
   return outputs;
 }
 
 Explanation explain(Executable& executable, const std::vector<TorchArgument>& arguments,
                     std::optional<at::Device> device) {
-  check_argument_count(executable.fusion(), arguments);
+  check_arguments(executable.fusion(), arguments);
   std::vector<Argument> described;
   describe(arguments, described);
   const TorchContext context(device_of(executable.fusion().inputs(), arguments, device));

@@ -25,16 +25,18 @@ using oracles::View;
 constexpr std::byte kFirstPoison{0x5a};
 constexpr std::byte kSecondPoison{0xe3};
 
+constexpr std::size_t kMostRepeated = std::size_t{16} << 20;
+
 class ArenaContext : public Context {
  public:
-  ArenaContext(Place place, Arena& arena) : place_(place), arena_(arena) {}
+  ArenaContext(Place place, Arena& arena, std::size_t absurd_bytes)
+      : place_(place), arena_(arena), absurd_bytes_(absurd_bytes) {}
 
   [[nodiscard]] Place place() const override { return place_; }
 
   /// On the simulator, memory is poisoned again when its owner lets go.
   Allocation allocate(std::size_t bytes) override {
-    // No machine has this much, so it is a wrong size rather than a want of memory.
-    ensure(bytes < std::size_t{1} << 44, "runtime: a buffer of an absurd size");
+    ensure(bytes < absurd_bytes_, "runtime: a buffer of an absurd size");
     std::byte* data = arena_.allocate(bytes);
     const std::size_t poisoned = place_.device == Place::kSimulator ? bytes : 0;
     return {data, std::shared_ptr<void>(data, [poisoned, poison = arena_.poison()](void* memory) {
@@ -51,6 +53,7 @@ class ArenaContext : public Context {
  private:
   Place place_;
   Arena& arena_;
+  std::size_t absurd_bytes_;
 };
 
 /// `start_of(buffer, on_host)` is where the compiler is to find a buffer.
@@ -92,12 +95,6 @@ View locate(const Result& result, const Inputs& inputs, std::span<const Argument
   return view;
 }
 
-bool takes_indices(const Fusion& fusion) {
-  return std::any_of(fusion.nodes().begin(), fusion.nodes().end(), [](const Node& node) {
-    return info(node.op).family == Family::Lookup || node.op == Op::Embedding;
-  });
-}
-
 /// Whatever else is thrown is a bug too, and so is any op of a case being unsupported.
 Outcome attempt(const std::function<void()>& call) {
   try {
@@ -126,8 +123,9 @@ void attempt_ahead(const std::function<void()>& call) {
 
 class FissureTarget : public Target {
  public:
-  FissureTarget(Place place, std::shared_ptr<Hook> faults)
+  FissureTarget(Place place, std::shared_ptr<Hook> faults, std::int64_t tensor_bytes)
       : place_(place),
+        absurd_bytes_(64 * std::clamp<std::int64_t>(tensor_bytes, 1 << 24, std::int64_t{1} << 38)),
         faults_(std::move(faults)),
         arenas_{Arena(place, kFirstPoison), Arena(place, kSecondPoison)} {}
 
@@ -158,19 +156,19 @@ class FissureTarget : public Target {
   Outcome run(const corpus::Case& test_case, int call, const Inputs& inputs) override {
     results_.clear();
     // On a GPU a race may show as other bits on a second run. The simulator finds races itself, and
-    // runs one call twice for the sake of the plan that is then reused.
-    const std::span arenas(arenas_, on_gpu() || call + 1 == test_case.calls.size() ? 2 : 1);
+    // runs one small call twice for the sake of the plan that is then reused.
+    std::size_t bytes = 0;
+    for (const oracles::Bytes buffer : inputs.buffers) bytes += buffer.size();
+    const bool repeats = on_gpu() || (call + 1 == test_case.calls.size() && bytes <= kMostRepeated);
+    const std::span arenas(arenas_, repeats ? 2 : 1);
     std::vector<std::vector<View>> outputs;
-    std::optional<bool> raised;
+    raised_ = false;
     Outcome outcome = attempt([&] {
       for (Arena& arena : arenas) arena.start(inputs.buffers);
       if (!executable_) executable_ = take_executable(test_case);
-      for (Arena& arena : arenas) {
-        outputs.push_back(execute(inputs, arena));
-        if (takes_indices(test_case.fusion)) raised = index_flag_is_raised();
-      }
+      for (Arena& arena : arenas) outputs.push_back(execute(inputs, arena));
     });
-    outcome.raised_index_flag = raised;
+    outcome.raised_index_flag = raised_;
     Outcome finished = attempt([&] {
       for (Arena& arena : arenas) outcome.runs.push_back(arena.finish());
       if (on_gpu()) cuda::synchronize(place_);
@@ -231,30 +229,31 @@ class FissureTarget : public Target {
       return on_host && on_gpu() ? const_cast<std::byte*>(inputs.buffers[buffer].data())
                                  : arena.address(buffer);
     });
-    ArenaContext context(place_, arena);
+    ArenaContext context(place_, arena, absurd_bytes_);
+    std::vector<Result> results;
+    try {
+      results = executable_->execute(arguments, context, IndexCheck::Immediate);
+    } catch (const IndexOutOfRange& error) {
+      results = error.results;
+      raised_ = true;
+    }
     std::vector<View> outputs;
-    for (Result& result : executable_->execute(arguments, context)) {
+    for (Result& result : results) {
       outputs.push_back(locate(result, inputs, arguments, arena));
       results_.push_back(std::move(result));
     }
     return outputs;
   }
 
-  bool index_flag_is_raised() {
-    try {
-      executable_->check_indices(place_);
-      return false;
-    } catch (const UserError&) {
-      return true;
-    }
-  }
-
   Place place_;
+  /// Eager has made do with far less, so a buffer of this size is a bug, and no want of memory.
+  std::size_t absurd_bytes_;
   std::shared_ptr<Hook> faults_;
   Arena arenas_[2];
   std::map<Key, Executable> prepared_;
   std::optional<Executable> executable_;
   std::vector<Result> results_;  // Of the latest call, which own their memory while it is judged.
+  bool raised_ = false;          // It has reported an index out of range.
 };
 
 }  // namespace
@@ -265,11 +264,12 @@ std::unique_ptr<Target> make_fissure_target(const RunnerSettings& settings) {
     refuse("the target fissure has no back end for the CPU; use the device sim or cuda");
   }
   if (settings.device == DeviceKind::Simulator) {
-    return std::make_unique<FissureTarget>(Place{}, std::move(faults));
+    return std::make_unique<FissureTarget>(Place{}, std::move(faults), settings.tensor_bytes);
   }
   if (!load_torch_cuda()) refuse("there is no GPU: {}", cuda::driver_status().problem);
   try {
-    return std::make_unique<FissureTarget>(Place{.device = 0}, std::move(faults));
+    return std::make_unique<FissureTarget>(Place{.device = 0}, std::move(faults),
+                                           settings.tensor_bytes);
   } catch (...) {
     oracles::rethrow_if_out_of_resources();
     throw;

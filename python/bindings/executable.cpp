@@ -1,10 +1,12 @@
 #include <fissure/torch.h>
+#include <fmt/ranges.h>
 #include <torch/csrc/autograd/python_variable.h>
 
 #include <array>
 
 #include "compiler/check.h"
 #include "compiler/runtime/inspect.h"
+#include "compiler/torch/plain.h"
 #include "oracles/torch.h"
 #include "python/bindings/bindings.h"
 
@@ -27,7 +29,9 @@ bool is_number(py::handle object, const char* kind) {
 TorchArgument argument_from(py::handle object, std::size_t position) {
   if (!PyFloat_Check(object.ptr()) && !PyLong_Check(object.ptr()) &&
       THPVariable_Check(object.ptr())) {
-    return THPVariable_Unpack(object.ptr());
+    const at::Tensor& tensor = THPVariable_Unpack(object.ptr());
+    require_plain(tensor, position);
+    return tensor;
   }
   if (const std::optional<Scalar> scalar = scalar_from(object)) return *scalar;
   if (is_number(object, "Complex")) not_supported("input {} is a complex number", position);
@@ -121,17 +125,31 @@ class TorchExecutable {
     std::exception_ptr thrown;
     const auto run = [&] {
       try {
-        return outputs = fissure::execute(executable_, arguments, where);
+        return outputs = fissure::execute(executable_, arguments, where, IndexCheck::Immediate);
       } catch (...) {
         thrown = std::current_exception();
         throw;
       }
     };
-    const oracles::Verdict verdict =
+    const auto [verdict, unjudged] =
         unlocked([&] { return oracles::judge_call(executable_.fusion(), arguments, run); });
     if (verdict.failure) return {py::list(), oracles::describe(*verdict.failure)};
     if (thrown) std::rethrow_exception(thrown);
+    if (!unjudged.empty() &&
+        PyErr_WarnFormat(PyExc_RuntimeWarning, 2,
+                         "not judged: %s; the bits are not eager's, and the bounds are too wide or "
+                         "too costly to tell",
+                         fmt::format("{}", fmt::join(unjudged, ", ")).c_str()) != 0) {
+      throw py::error_already_set();
+    }
     return {list_of(std::move(outputs)), std::nullopt};
+  }
+
+  py::list execute_checked(py::handle inputs, py::handle device) {
+    const Arguments arguments = checked(inputs);
+    const std::optional<at::Device> where = device_from(device);
+    return list_of(unlocked(
+        [&] { return fissure::execute(executable_, arguments, where, IndexCheck::Immediate); }));
   }
 
   std::pair<std::string, std::vector<std::string>> explain(py::handle inputs, py::handle device) {
@@ -201,6 +219,7 @@ void bind_executable(py::module_& module) {
       .def(py::init<Fusion, Options, std::vector<SizeCheck>>(),
            py::call_guard<py::gil_scoped_release>())
       .def("execute", &TorchExecutable::execute, py::arg("inputs"), py::arg("device") = py::none())
+      .def("execute_checked", &TorchExecutable::execute_checked)
       .def("judge", &TorchExecutable::judge)
       .def("explain", &TorchExecutable::explain)
       .def("planned_outputs", &TorchExecutable::planned_outputs)

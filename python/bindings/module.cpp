@@ -1,3 +1,4 @@
+#include <fissure/executable.h>
 #include <fissure/fusion.h>
 #include <fissure/options.h>
 
@@ -27,6 +28,8 @@ void raise(const char* type, const Error& error) {
 void translate(std::exception_ptr thrown) {
   try {
     std::rethrow_exception(std::move(thrown));
+  } catch (const IndexOutOfRange& error) {
+    raise("IndexOutOfRange", error);
   } catch (const UserError& error) {
     raise("UserError", error);
   } catch (const NotSupported& error) {
@@ -47,9 +50,7 @@ Layout layout_from(const Layouts::mapped_type& described) {
       layout.transforms.emplace_back(Split{static_cast<int>(numbers.at(0)), numbers.at(1)});
     }
   }
-  const auto& flags = described.second;
-  if (std::ranges::count(flags, false) == std::ssize(flags)) return layout;
-  for (const std::optional<bool>& dense : flags) {
+  for (const std::optional<bool>& dense : described.second) {
     layout.contiguity.push_back(!dense   ? Contiguity::Broadcast
                                 : *dense ? Contiguity::Dense
                                          : Contiguity::Free);

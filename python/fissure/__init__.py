@@ -21,7 +21,7 @@ from fissure._dtypes import DataType
 from fissure._layout import compute_contiguity, compute_tensor_descriptor
 from fissure._options import DeviceDescription, Options
 from fissure._values import Scalar, Tensor, Vector
-from fissure.errors import AxisError, Error, InternalError, NotSupported, UserError
+from fissure.errors import AxisError, Error, IndexOutOfRange, InternalError, NotSupported, UserError
 
 TensorView = Tensor
 __version__ = _built_for.VERSION
@@ -35,6 +35,7 @@ __all__ = [
     "Explanation",
     "FusionDefinition",
     "FusionExecutorCache",
+    "IndexOutOfRange",
     "InternalError",
     "LRUCache",
     "NotSupported",

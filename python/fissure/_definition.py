@@ -1,7 +1,7 @@
 """FusionDefinition: nvFuser's interface, in all its dialects at once."""
 
 import datetime
-import warnings
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar, overload
@@ -21,6 +21,9 @@ from fissure.errors import NotSupported, UserError
 from fissure.pytorch_utils import python_scalar_to_nvfuser_dtype, torch_dtype_to_nvfuser_dtype
 
 _Self = TypeVar("_Self", bound="FusionDefinition")
+
+# Held while a subclass's `definition` runs, so that no other thread sees half of it.
+_DEFINING = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -112,11 +115,12 @@ class FusionDefinition:
     def fusion(self) -> Fusion:
         if "fec" in vars(self):
             return self.fec.fusion()
-        if self._fusion is None:
-            with self:
-                self.definition()
-        assert self._fusion is not None
-        return self._fusion
+        with _DEFINING:
+            if self._fusion is None:
+                with self:
+                    self.definition()
+            assert self._fusion is not None
+            return self._fusion
 
     @property
     def ops(self) -> _ops.Operators:
@@ -246,9 +250,13 @@ class FusionDefinition:
     # Running.
 
     def _compile(self) -> FusionExecutorCache:
-        if "fec" not in vars(self):
-            self.fec = FusionExecutorCache(self.fusion)
-        return self.fec
+        with _DEFINING:
+            if "fec" not in vars(self):
+                self.fec = self._new_cache()
+            return self.fec
+
+    def _new_cache(self) -> FusionExecutorCache:
+        return FusionExecutorCache(self.fusion)
 
     def execute(
         self, inputs: Inputs, *, device: Device = None, **options: Any
@@ -306,29 +314,26 @@ class FusionDefinition:
         """Executes the fusion, raises AssertionError if the result is wrong, and returns it.
 
         Without references, the judge is the fuzzer's: eager PyTorch within proven bounds, the
-        promised strides and aliases, and the whole storage of every input.
+        promised strides and aliases, and the whole storage of every input. It warns of a result
+        that it can't judge. An index out of range raises IndexOutOfRange, on a GPU too.
         """
+        self._before_call(inputs, **options)
         if reference_outputs is not None:
-            outputs = self.execute(inputs, device=device, **options)
+            outputs = self._compile()._executable.execute_checked(inputs, device)
             tensors = [x for x in inputs if isinstance(x, torch.Tensor)]
             summed = tensors if self.fusion.accumulates else []
             _validation.compare(outputs, reference_outputs, summed)
             return outputs
-        self._before_call(inputs, **options)
         outputs, failure = self._compile()._executable.judge(inputs, device)
         if failure is not None:
             raise AssertionError(failure)
-        tensors = [x for x in (*inputs, *outputs) if isinstance(x, torch.Tensor)]
-        try:
-            self.check_indices(next((x.device for x in tensors if x.is_cuda), "cpu"))
-        except UserError as error:
-            warnings.warn(f"{error}; what depends on it was not judged", stacklevel=2)
         return outputs
 
     def check_indices(self, device: Device = None) -> None:
-        """Waits for the device, and raises UserError if a call has met an index out of range.
+        """Waits for the device, and raises IndexOutOfRange if a call on a GPU has met one.
 
-        Without this, the next call raises it. The device is by default the current GPU, if any.
+        One that is never raised fails the process at its exit. The device is by default the
+        current GPU, if any.
         """
         default = "cuda" if torch.cuda.is_initialized() else "cpu"
         self._compile()._executable.check_indices(default if device is None else device)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fissure._arguments import as_bool, as_dtype, as_ints, as_list
+from fissure._arguments import as_bool, as_dtype, as_int, as_ints, as_list
 from fissure._dtypes import DataType
 from fissure._graph import Fusion
 from fissure._layout import (
@@ -10,11 +10,14 @@ from fissure._layout import (
     as_contiguity,
     axis_order_of,
     compute_tensor_descriptor,
+    promised,
     reorder,
     stride_order_of,
 )
 from fissure._values import Tensor
 from fissure.errors import UserError
+
+_MAX_RANK = 12
 
 
 def define_tensor(fusion: Fusion, *args: Any, **kwargs: Any) -> Tensor:
@@ -23,7 +26,8 @@ def define_tensor(fusion: Fusion, *args: Any, **kwargs: Any) -> Tensor:
     strided = {"sizes", "strides", "static_sizes"} & kwargs.keys() or (
         len(args) > 1 and _are_strides(args[1])
     )
-    overload: Any = _with_strides if strided else _with_contiguity
+    ranked = "ndims" in kwargs or (args and type(args[0]) is int)
+    overload: Any = _with_rank if ranked else _with_strides if strided else _with_contiguity
     try:
         tensor: Tensor = overload(fusion, *args, **kwargs)
     except TypeError as error:
@@ -36,6 +40,16 @@ def _are_strides(value: Any) -> bool:
     return isinstance(value, list | tuple) and any(
         not isinstance(entry, bool | None) for entry in value
     )
+
+
+def _with_rank(
+    fusion: Fusion, ndims: Any, dtype: DataType = DataType.Float, is_cpu: bool = False
+) -> Tensor:
+    """Until early 2023."""
+    rank = as_int(ndims, "ndims")
+    if not 0 <= rank <= _MAX_RANK:
+        raise UserError(f"ndims must be from 0 to {_MAX_RANK}, not {rank}")
+    return _with_contiguity(fusion, [-1] * rank, False, dtype, is_cpu)
 
 
 def _with_strides(
@@ -73,9 +87,12 @@ def _with_contiguity(
         contiguity = _earliest_contiguity(as_list(contiguous, "contiguous"), broadcast)
     flags = as_contiguity(contiguity, broadcast, fusion.strict)
     expanded = {a for a, flag in zip(order, flags, strict=True) if flag is None and shape[a] != 1}
-    tensor = fusion.tensor_input(dtype, shape, Layout(reorder(order), flags), expanded, is_cpu)
+    layout = Layout(reorder(order), promised(flags, contiguity, fusion.strict))
+    tensor = fusion.tensor_input(dtype, shape, layout, expanded, is_cpu)
 
     printed = {"shape": shape, "contiguity": flags, "dtype": dtype, "is_cpu": is_cpu}
+    if contiguity is False and not fusion.strict:
+        printed["contiguity"] = False
     if order != sorted(order):
         printed["stride_order"] = stride_order_of(order)
     fusion.script.call("fd.define_tensor", (), printed, tensor)

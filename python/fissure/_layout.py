@@ -95,6 +95,12 @@ def as_contiguity(value: Any, broadcast: Sequence[bool], strict: bool) -> list[C
     return flags
 
 
+def promised(flags: list[Contiguity], given: Any, strict: bool) -> list[Contiguity]:
+    """The flags that the graph keeps. Without `strict`, a list stays as it was written."""
+    is_free = all(flag is False for flag in flags) if strict else given is False
+    return [] if is_free else flags
+
+
 @dataclass(eq=False)
 class IterDomain:
     """An axis of a tensor's logical, loop or allocation domain."""
@@ -139,6 +145,7 @@ class Domain:
         order = [axis for axis in range(len(self.loop)) if axis not in (first, second)]
         order[place:place] = [first, second]
         self._permute(order)
+        self._transforms += reorder(order)
         self.loop[place : place + 2] = [
             IterDomain(
                 -1 if min(outer._size, inner._size) < 0 else outer._size * inner._size,
@@ -157,11 +164,12 @@ class Domain:
         if len(set(placed.values())) != len(old_to_new):
             raise UserError(f"{old_to_new} names a position twice")
         others = (axis for axis in range(rank) if axis not in placed.values())
-        self._permute([placed[new] if new in placed else next(others) for new in range(rank)])
+        order = [placed[new] if new in placed else next(others) for new in range(rank)]
+        self._permute(order)
+        self._transforms.append(("reorder", order))
 
     def _permute(self, order: list[int]) -> None:
         self.loop = [self.loop[axis] for axis in order]
-        self._transforms += reorder(order)
 
     def transforms_to(self, axes: list[IterDomain]) -> list[Transform]:
         for domain, transforms in ((self.loop, self._transforms), (self.logical, [])):
@@ -172,7 +180,7 @@ class Domain:
 
 def dense_axis_order(axes: list[IterDomain], transforms: list[Transform]) -> list[int] | None:
     """The axis order of a new tensor with this allocation domain, if strides can express it."""
-    kinds = [kind for kind, _ in transforms]
+    kinds = [kind for kind, order in transforms if kind != "reorder" or order != sorted(order)]
     if "split" in kinds and "reorder" in kinds[kinds.index("split") :]:
         return None
     return list(dict.fromkeys(axis for part in axes for axis in part._logical_axes))

@@ -4,11 +4,14 @@ import json
 import os
 import threading
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
+
+import torch
 
 from fissure import _definition
 from fissure._cache import FusionExecutorCache, Inputs, LRUCache
 from fissure._graph import Fusion
+from fissure.errors import UserError
 
 
 class FusionCache:
@@ -54,9 +57,25 @@ class FusionCache:
         return self._number(fusion.key()[1])
 
 
+class FusionHandle:
+    """`Fusion` of early 2023: a definition was given one, which then ran it."""
+
+    definition: "FusionDefinition | None" = None
+
+    def execute(self, inputs: Inputs) -> list[torch.Tensor]:
+        if self.definition is None:
+            raise UserError("the Fusion is empty: define it in `with FusionDefinition(it) as fd:`")
+        return self.definition.execute(inputs)
+
+
 class FusionDefinition(_definition.FusionDefinition):
     _module = "nvfuser"
     _id: int | None = None
+
+    def __init__(self, id: Any = None, *args: Any, **kwargs: Any) -> None:
+        super().__init__(None, *args, **kwargs)
+        if isinstance(id, FusionHandle):
+            id.definition = self
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
         super().__exit__(kind, *rest)
@@ -69,10 +88,8 @@ class FusionDefinition(_definition.FusionDefinition):
         """The number of kernels that a call with these inputs takes."""
         return len(self.explain(inputs).kernels)
 
-    def _compile(self) -> FusionExecutorCache:
-        if "fec" not in vars(self):
-            self.fec = FusionCache.get()._compiled.cache_compile(self.fusion)
-        return self.fec
+    def _new_cache(self) -> FusionExecutorCache:
+        return FusionCache.get()._compiled.cache_compile(self.fusion)
 
     def _function_name(self) -> str:
         return f"nvfuser_fusion_id{self._id or 0}"

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fissure._arguments import as_bool, as_list, wrong_type
 from fissure._dtypes import DataType
-from fissure._layout import Contiguity, Domain, IterDomain, Layout, as_contiguity, dense_axis_order
+from fissure._layout import (
+    Contiguity,
+    Domain,
+    IterDomain,
+    Layout,
+    as_contiguity,
+    dense_axis_order,
+    promised,
+)
 from fissure._script import Verbatim
 
 if TYPE_CHECKING:
@@ -58,18 +66,39 @@ class Val:
 
         def __getattr__(self, name: str) -> Any:
             """Until April 2023, each op was also a method of its first operand."""
+            if "_comparison" in vars(self) and not name.startswith("__"):
+                self._add_comparison()
+                return getattr(self, name)
             if name.startswith("_"):
                 raise AttributeError(name)
             return functools.partial(getattr(self._fusion.ops, name), self)
 
     def _compare(self, op: str, other: Any) -> Any:
-        """The op's result. Its truth is that of `is`, so that `value in values` works."""
+        """The op's result. Its truth is that of `is`, so that `value in values` works.
+
+        Python compares whatever lies in a list, so the op is added only once its result is used.
+        """
         comparable = isinstance(other, Number) or getattr(other, "_fusion", None) is self._fusion
         if not (comparable and self._fusion.is_open):
             return NotImplemented
-        result = getattr(self._fusion.ops, op)(self, other)
-        result._identical = (self is other) == (op == "eq")
+        is_tensor = isinstance(self, Tensor) or isinstance(other, Tensor)
+        result = object.__new__(Tensor if is_tensor else Scalar)
+        identical = (self is other) == (op == "eq")
+        vars(result).update(
+            _fusion=self._fusion, _identical=identical, _comparison=(op, self, other)
+        )
         return result
+
+    def _add_comparison(self) -> None:
+        fusion = self._fusion
+        op, *operands = vars(self)["_comparison"]
+        in_op, fusion.in_op = fusion.in_op, False  # The script needs a line for it.
+        try:
+            result = getattr(fusion.ops, op)(*operands)
+        finally:
+            fusion.in_op = in_op
+        vars(self).update(vars(result), _identical=self._identical)
+        del vars(self)["_comparison"]
 
     def __eq__(self, other: object) -> Any:
         return self._compare("eq", other)
@@ -206,7 +235,9 @@ class Tensor(Val):
         transforms = domain.transforms_to(axes)
         flags = as_contiguity(contiguity, [axis.is_broadcast() for axis in axes], fusion.strict)
         if fusion.is_input(self):
-            fusion.layouts[self._node] = Layout(transforms, flags)
+            fusion.layouts[self._node] = Layout(
+                transforms, promised(flags, contiguity, fusion.strict)
+            )
         else:
             fusion.axis_orders[self._node] = dense_axis_order(axes, transforms)
         kind, source = ("loop", domain.loop)
@@ -214,7 +245,9 @@ class Tensor(Val):
             kind, source = ("logical", domain.logical)
         places = [source.index(axis) for axis in axes]
         spelled = Verbatim(f"[{self}.get_{kind}_domain()[i] for i in {places}]")
-        fusion.script.call(f"{self}.set_allocation_domain", [spelled, flags])
+        fusion.script.call(
+            f"{self}.set_allocation_domain", [spelled, contiguity is not False and flags]
+        )
 
 
 Operand: TypeAlias = Val | Number

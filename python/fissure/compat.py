@@ -76,6 +76,7 @@ def _contents(module: str) -> dict[str, Any] | None:
     }
     if package == "nvfuser":
         names.update(FusionDefinition=_legacy.FusionDefinition, FusionCache=_legacy.FusionCache)
+        names.update(Fusion=_legacy.FusionHandle)
         # Fissure's cache of kernels on disk needs no asking.
         names.update(enable_automatic_serialization=lambda: None, clone=_legacy.clone)
         names.update(disable_automatic_serialization=lambda: None)

@@ -18,6 +18,10 @@ class AxisError(UserError, IndexError):
     """An axis or a position that is out of range."""
 
 
+class IndexOutOfRange(UserError, IndexError):
+    """A lookup or a scatter has met an index out of range. The call has made its updates."""
+
+
 class NotSupported(Error, NotImplementedError):
     """A meaningful request that Fissure does not implement."""
 

@@ -41,7 +41,7 @@ update x1 = t8
 output t4 order=[1, 0]
 output t7
 
-disable cse, "odd \x22name\x22"
+disable cse, merge
 force transpose
 device multiprocessors=2 index_limit=100
 style shapes = dynamic
@@ -92,7 +92,7 @@ TEST(CaseFormat, ReadsAndPrintsEveryStatement) {
   const Case parsed = parse_case(kEverything, "f");
   EXPECT_EQ(print_case(parsed), kEverything);
   EXPECT_EQ(parsed.comment, "Every statement.\n\n  Indented.");
-  EXPECT_THAT(parsed.options.disabled, ElementsAre("cse", "odd \"name\""));
+  EXPECT_THAT(parsed.options.disabled, ElementsAre("cse", "merge"));
   EXPECT_EQ(parsed.options.device, (DeviceDescription{.multiprocessors = 2, .index_limit = 100}));
   EXPECT_EQ(parsed.calls[0].storages[0].elements, 9);
   EXPECT_EQ(parsed.calls[1].storages.size(), 1);
@@ -140,6 +140,10 @@ TEST(CaseFormat, AnErrorNamesTheLineAndTheCause) {
       {"0.1)", "1e39)", "f:12: 1e+39 is not a value of f32"},
       {", after=[-1]", "", "f:11: 'after=' is missing"},
       {"axis=0)", "dim=0)", "f:13: size has no keyword 'dim'"},
+      {"disable cse", "disable CSE", "f:23: there is no pass or scheduler named 'CSE'"},
+      {"force transpose", "force casts", "f:24: 'casts' can be disabled, but not forced"},
+      {"disable cse", "disable transpose", "f:24: 'transpose' is both disabled and forced"},
+      {"multiprocessors=2", "block_threads=48", "f:25: device: block_threads is 48"},
       {"multiprocessors", "cores", "f:25: a device has no field 'cores'"},
       {"offset=6", "offset=8", "f:37: the tensor leaves its storage: it needs 11 elements"},
       {"[3, 4] s", "[3, 5] s", "f:29: axis 1 of 'x0' is declared with size 4, not 5"},

@@ -260,15 +260,6 @@ def test_validate_finds_a_wrong_result(device):
         define().validate([x.contiguous()])
 
 
-def test_an_index_out_of_range_is_raised_on_request(device):
-    inputs = [torch.ones(3, device=device), torch.tensor([3], device=device)]
-    with FusionDefinition() as fd:
-        fd.add_output(fd.ops.index_select(*map(fd.from_pytorch, inputs), 0))
-    fd.execute(inputs)
-    with pytest.raises(UserError, match="index"):
-        fd.check_indices(device)
-
-
 def test_options_reach_the_compiler_and_explain_shows_it():
     def kernels(**options):
         with FusionDefinition(options=Options(**options)) as fd:

@@ -281,7 +281,7 @@ MISTAKES = [
     (lambda o, x: o.var_mean(o.cast(x, DataType.Half), [0]), UserError, "cast"),
     (lambda o, x: o.iota(3, 0.5), UserError, "start"),
     (lambda o, x: o.iota(3, 0, 0), UserError, "step"),
-    (lambda o, x: o.gather(x, x, 0), UserError, "integers"),
+    (lambda o, x: o.scatter(x, x, x, 0), UserError, "integers"),
     (lambda o, x: o.rand_like(x), NotImplementedError, "rand_like"),
     (lambda o, x: o.softmax(x), AttributeError, "softmax"),
 ]

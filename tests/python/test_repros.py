@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import random
 import tempfile
 from pathlib import Path
 
@@ -110,6 +111,23 @@ def test_the_python_repro_passes_and_imports_op_for_op(case):
     run(repro)
     again = imported(repro)
     assert (again.op_count, again.call_count) == (case.op_count, case.call_count)
+
+
+def graph_of(text):
+    return text.partition("\n\n")[2].partition("\n\n")[0].partition("\nend")[0].strip()
+
+
+def test_the_python_repro_rebuilds_the_very_graph_of_its_case():
+    draws = random.Random(0)
+    settings = fissure._C.GeneratorSettings(20, 1, 6, 512, [], [], [])
+    for _ in range(600):
+        case = fissure._C.generate(draws.randrange, settings)
+        fd = run(
+            case.python_repro([]).partition("    nvfuser_fusion(fd)")[0] + "    nvfuser_fusion(fd)"
+        )["fd"]
+        graph, _ = fd.fusion.lower()
+        rebuilt = fissure._C.Case(b"", graph, fissure.Options()._lower(), [])
+        assert graph_of(rebuilt.text().decode()) == graph_of(case.text().decode())
 
 
 # The torch script leaves invalid calls out, and on a GPU nvFuser refuses to compute on host tensors

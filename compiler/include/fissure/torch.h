@@ -31,10 +31,11 @@ class TorchContext : public Context {
 
 /// Runs a call on the device of its tensors. `device` is needed only if there is no such tensor; it
 /// is then the current GPU by default, or the CPU where there is none. A host input takes a CPU
-/// tensor of rank 0, which has no say in the device. Autograd does not see the call, except that
-/// the version of each updated input goes up.
+/// tensor of rank 0, which has no say in the device. A fusion has no gradient: a backward pass that
+/// reaches one of its results raises, and an update that torch would refuse is refused.
 std::vector<at::Tensor> execute(Executable& executable, const std::vector<TorchArgument>& arguments,
-                                std::optional<at::Device> device = std::nullopt);
+                                std::optional<at::Device> device = std::nullopt,
+                                IndexCheck check = IndexCheck::Deferred);
 
 /// What `execute` would do with these arguments, without compiling or running anything.
 Explanation explain(Executable& executable, const std::vector<TorchArgument>& arguments,

@@ -56,6 +56,8 @@ class Recorder:
         self.calls.append(_C.Call(storages, arguments, False))
         return outputs
 
+    execute_checked = execute
+
     def judge(self, inputs: Inputs, device: Device) -> tuple[Sequence[torch.Tensor], None]:
         return self.execute(inputs, device), None
 

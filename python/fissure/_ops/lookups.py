@@ -17,6 +17,11 @@ class LookupOps(ReductionOps):
             raise UserError(f"{name} must hold integers, not {tensor._dtype}")
         return tensor
 
+    def _cast_index(self, index: Any) -> Tensor:
+        """nvFuser casts the index of a read, which `where` may have promoted to a float."""
+        tensor = self._fusion.tensor(index, "index")
+        return tensor if tensor._dtype in INTEGERS else self._fusion.convert(tensor, DataType.Int)
+
     def _lookup(self, primitive: str, arg: Tensor, index: Tensor, dim: int, *rest: Any) -> Tensor:
         axis = as_axis(dim, self._fusion.tensor(arg).ndim)
         return self._apply(primitive, [arg, self._index(index), *rest], [axis])
@@ -24,7 +29,7 @@ class LookupOps(ReductionOps):
     @op()
     def index_select(self, arg: Tensor, index: Tensor, dim: int) -> Tensor:
         """`index` has one dimension or none, or, as nvFuser prints it, is broadcast to `arg`'s."""
-        index = self._fusion.with_rank(self._index(index), 1)
+        index = self._fusion.with_rank(self._cast_index(index), 1)
         if index.ndim == self._fusion.tensor(arg).ndim:
             along = as_axis(dim, arg.ndim)
             index = self._squeeze(index, [axis for axis in range(arg.ndim) if axis != along])
@@ -32,12 +37,12 @@ class LookupOps(ReductionOps):
 
     @op(arg1="arg")
     def gather(self, arg: Tensor, index: Tensor, dim: int) -> Tensor:
-        return self._lookup("gather", arg, index, dim)
+        return self._lookup("gather", arg, self._cast_index(index), dim)
 
     @op(arg1="arg")
     def take_along_axis(self, arg: Tensor, index: Tensor, dim: int) -> Tensor:
         """As gather, but on the other dimensions a size of 1 is broadcast."""
-        return self._lookup("take_along_axis", arg, index, dim)
+        return self._lookup("take_along_axis", arg, self._cast_index(index), dim)
 
     @op(arg1="arg")
     def scatter(self, arg: Tensor, index: Tensor, src: Operand, dim: int) -> Tensor:

@@ -229,23 +229,32 @@ class ShapeOps(PointwiseOps):
 
     @op()
     def pad(
-        self, arg: Tensor, pad_widths: Sequence[Extent], value: Scalar | Number | None = None
+        self, arg: Tensor, pad_widths: Sequence[Extent | None], value: Scalar | Number | None = None
     ) -> Tensor:
-        """(before, after) pairs from the last dimension on, as torch has them. Negatives crop."""
+        """(before, after) pairs from the last dimension on, as torch has them. Negatives crop.
+
+        A pair of None leaves its dimension out. So does one of zeros, unless `strict` is off.
+        """
         fusion = self._fusion
         rank, dtype = fusion.tensor(arg).ndim, arg._dtype
-        widths = fusion.extents(pad_widths, "pad_widths")
+        given = as_list(pad_widths, "pad_widths")
+        widths = fusion.extents([0 if width is None else width for width in given], "pad_widths")
         if len(widths) % 2 or len(widths) > 2 * rank:
             raise UserError(f"pad_widths needs up to {rank} pairs, not {len(widths)} entries")
         fill = fusion.constant(0, dtype) if value is None else fusion.scalar(value, "value")
         if category(fill._dtype) != category(dtype):
             raise UserError(f"a tensor of {dtype} can't be padded with a value of {fill._dtype}")
         pairs = {rank - 1 - i: widths[2 * i : 2 * i + 2] for i in range(len(widths) // 2)}
-        axes = sorted(axis for axis in pairs if any(w._constant != 0 for w in pairs[axis]))
+        named = {
+            rank - 1 - i // 2
+            for i, width in enumerate(widths)
+            if (width._constant != 0 if fusion.strict else given[i] is not None)
+        }
+        axes = sorted(named)
         operands = [arg, fusion.convert(fill, dtype), *(w for axis in axes for w in pairs[axis])]
         result = (
             self._apply("pad", operands, axes, origins=_without(arg._origins, axes))
-            if axes
+            if axes or not fusion.strict
             else fusion.copy(arg)
         )
         fusion.padded[result._node] = arg

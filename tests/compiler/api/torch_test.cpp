@@ -6,6 +6,7 @@
 #include <ATen/ops/rand.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/threshold.h>
+#include <c10/core/GradMode.h>
 #include <c10/core/StreamGuard.h>
 #include <fissure/ops.h>
 #include <fissure/torch.h>
@@ -61,7 +62,8 @@ TEST_F(Api, ATensorWhoseStorageWasFreedIsRefused) {
   EXPECT_THAT([&] { run({input}); }, ThrowsMessage<UserError>(HasSubstr("resized to 0")));
 }
 
-TEST_F(Api, AViewOfAParameterNeedsNoGrad) {
+TEST_F(Api, AViewOfAParameterNeedsNoGradWithoutGradMode) {
+  const c10::AutoGradMode without(false);
   f.output(ops::permute(f, x, {1, 0}));
   const at::Tensor input = counting({2, 3}).clone().requires_grad_();
   const at::Tensor view = run({input})[0];
@@ -220,7 +222,7 @@ TEST_F(Api, OutOfMemoryUpdatesNothingAndLeavesTheFusionUsable) {
   EXPECT_EQ(execute(executable, {input})[0].item<float>(), 27);
 }
 
-TEST_F(Api, AnIndexOutOfRangeIsRaisedOnceByACheckOrByTheNextCall) {
+TEST_F(Api, AnIndexOutOfRangeIsRaisedOnceAndByNoLaterCall) {
   for (bool embedding : {false, true}) {
     Fusion lookup = f;
     const Value index = lookup.input(I64, {kSymbolic});
@@ -230,12 +232,11 @@ TEST_F(Api, AnIndexOutOfRangeIsRaisedOnceByACheckOrByTheNextCall) {
     const Place place = TorchContext(device).place();
     const at::Tensor table = counting({3, 2}), good = counting({3}, at::kLong);
 
-    execute(executable, {table, good.add(1)});
-    EXPECT_THAT([&] { executable.check_indices(place); },
-                ThrowsMessage<UserError>(HasSubstr("out of range")));
-    execute(executable, {table, good.sub(1)})[0].cpu();
-    EXPECT_THROW(execute(executable, {table, good}), UserError);
+    EXPECT_THROW(execute(executable, {table, good.sub(1)}, device, IndexCheck::Immediate),
+                 IndexOutOfRange);
+    if (device.is_cuda()) execute(executable, {table, good.add(1)})[0].cpu();
     EXPECT_TRUE(execute(executable, {table, good})[0].equal(table));
+    if (device.is_cuda()) EXPECT_THROW(executable.check_indices(place), IndexOutOfRange);
     EXPECT_NO_THROW(executable.check_indices(place));
   }
 }

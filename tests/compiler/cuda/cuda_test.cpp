@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+#include <fissure/ops.h>
 #include <fmt/format.h>
 
 #include <cmath>
@@ -9,6 +11,7 @@
 #include "compiler/cuda/disk_cache.h"
 #include "compiler/cuda/memory.h"
 #include "compiler/cuda/nvrtc.h"
+#include "compiler/runtime/inspect.h"
 #include "compiler/simulator/simulator.h"
 #include "tests/compiler/cuda/sample_kernels.h"
 #include "tests/compiler/kernel/assembler.h"
@@ -259,7 +262,7 @@ struct Gpu : testing::Test {
     EXPECT_EQ(*flag, 0);
     launch(function, filler(0), {.pointers = {{reinterpret_cast<std::byte*>(flag.get())}}}, kPlace);
     synchronize(kPlace);
-    return *flag;
+    return std::exchange(*flag, 0);
   }
 
   static constexpr Place kPlace{.device = 0};
@@ -318,6 +321,49 @@ TEST_F(Gpu, LaunchesFromAnyThreadAndUsesFlagsAgain) {
     const auto function = load(print(filler(13)), 0);
     for (int i = 0; i < 1500; ++i) ASSERT_EQ(run_filler(*function), 13);
   }).join();
+}
+
+template <typename... Args>
+void call_driver(const char* name, Args... args) {
+  const auto function =
+      reinterpret_cast<int (*)(Args...)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), name));
+  ASSERT_EQ(function(args...), 0) << name;
+}
+
+TEST_F(Gpu, AGraphKeepsTheKernelsOfAFusionThatIsGone) {
+  struct OnStream : Context {
+    [[nodiscard]] Place place() const override { return {0, stream}; }
+    void* stream = nullptr;
+  } context;
+  void* primary = nullptr;
+  call_driver("cuDevicePrimaryCtxRetain", &primary, 0);
+  call_driver("cuCtxSetCurrent", primary);
+  call_driver("cuStreamCreate", &context.stream, 1U);
+  const std::shared_ptr<std::int32_t> word = mapped_flag(0);
+  const std::vector<Argument> arguments = {TensorRef{word.get(), DType::I32, {}, {}}};
+
+  std::weak_ptr<const Function> function;
+  void* graph = nullptr;
+  {
+    Fusion f;
+    const Value x = f.input(DType::I32, {});
+    f.update(x, ops::add(f, x, 41));
+    Executable executable(f);
+    function = load(sources_for(executable, arguments, context.place()).at(0), 0);
+    call_driver("cuStreamBeginCapture_v2", context.stream, 0);
+    executable.execute(arguments, context);
+    call_driver("cuStreamEndCapture", context.stream, &graph);
+  }
+  // The cache holds one reference, and only the graph can hold another.
+  ASSERT_EQ(function.use_count(), 2);
+  void* instance = nullptr;
+  call_driver("cuGraphInstantiateWithFlags", &instance, graph, 0ULL);
+  call_driver("cuGraphDestroy", graph);
+  call_driver("cuGraphLaunch", instance, context.stream);
+  synchronize(context.place());
+  EXPECT_EQ(std::exchange(*word, 0), 41);
+  EXPECT_EQ(function.use_count(), 2);
+  call_driver("cuGraphExecDestroy", instance);
 }
 
 TEST_F(Gpu, TellsAFaultFromOtherErrors) {

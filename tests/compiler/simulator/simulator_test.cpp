@@ -69,6 +69,24 @@ TEST_F(Simulator, ReportsAccessesOutOfBounds) {
   EXPECT_THAT(run(), HasSubstr("out of bounds"));
 }
 
+TEST_F(Simulator, FindsRacesAfterItsEpochsHaveRunOut) {
+  const auto rewrite_after_many_barriers = [&](int blocks) {
+    reset();
+    const auto write_if_first = [&](int thread) {
+      const Reg is_it = a.op(Op::Eq, {a.position(), a.index(thread)});
+      a.store(slot, a.index(0), {one()}, is_it);
+    };
+    write_if_first(0);
+    a.emit(Code::Loop, {a.index(0), a.index((1 << 20) / blocks + 9), a.index(1)});
+    a.statement(Code::Barrier);
+    a.statement(Code::End);
+    write_if_first(64 * blocks - 1);
+    return run(blocks);
+  };
+  EXPECT_EQ(rewrite_after_many_barriers(1), "");
+  EXPECT_THAT(rewrite_after_many_barriers(2), HasSubstr("between blocks"));
+}
+
 TEST_F(Simulator, ReportsMisalignedVectors) {
   a.load(slot, a.index(4), 4);
   EXPECT_EQ(run(), "");
