@@ -16,6 +16,7 @@ namespace py = pybind11;
 
 void bind_executable(py::module_& module);
 void bind_cases(py::module_& module);
+void bind_kernels(py::module_& module);
 
 /// These throw UserError for an unknown name.
 Op op_from(std::string_view name);

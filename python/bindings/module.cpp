@@ -193,4 +193,5 @@ PYBIND11_MODULE(_C, module) {
   bind_graph(module);
   bind_executable(module);
   bind_cases(module);
+  bind_kernels(module);
 }

@@ -121,3 +121,11 @@ def generate(below: Callable[[int], int], settings: GeneratorSettings, /) -> Cas
 def generate_tensor(
     below: Callable[[int], int], settings: GeneratorSettings, /
 ) -> tuple[Storage, list[int], list[int], int]: ...
+
+class Kernel:
+    name: str
+    def load(self, device: int, /) -> None: ...
+
+def plan_kernels(
+    fusion: Fusion, options: Options, arguments: list[Any], device: int, /
+) -> list[Kernel]: ...

@@ -1,0 +1,85 @@
+"""`mode="reduce-overhead"`: replaying compiled graphs through torch's CUDA graph trees."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch._guards import TracingContext
+from torch._inductor.cudagraph_trees import cudagraphify_impl, get_manager
+from torch._inductor.cudagraph_utils import get_placeholder_info
+from torch._inductor.utils import get_first_incompatible_cudagraph_node
+from torch.fx import GraphModule
+
+from fissure._backend.layouts import overlaps_itself
+from fissure._backend.nodes import base_of, name_of, results_of, tensors_of, traced, written_by
+from fissure._backend.report import GraphReport
+
+_Boxed = Callable[[list[Any]], Any]
+
+
+def _obstacle(module: GraphModule) -> str | None:
+    devices = {x.device for node in module.graph.nodes for x in tensors_of(node)}
+    if any(device.type != "cuda" for device in devices) or len(devices) != 1:
+        return "not all of its tensors are on one GPU"
+    if node := get_first_incompatible_cudagraph_node(module):
+        return f"{name_of(node)} can't be captured"
+    for node in module.graph.nodes:
+        if isinstance(node.target, torch._ops.HigherOrderOperator) and any(
+            x.op == "get_attr" and traced(x) is None for x in node.all_input_nodes
+        ):
+            return f"{name_of(node)} runs graphs of its own"
+    for node in module.graph.find_nodes(op="placeholder"):
+        if isinstance(traced(node), torch.SymFloat | torch.SymBool):
+            return "an input is a number that may change"
+        if any(map(overlaps_itself, tensors_of(node))):
+            return "an input overlaps itself"
+    return None
+
+
+class CudaGraphs:
+    """For the graphs of one frame. A backward graph is captured only if its forward graph is."""
+
+    def __init__(self) -> None:
+        self._device: int | None = None
+
+    def capture(
+        self, run: _Boxed, module: GraphModule, inputs: Sequence[Any], report: GraphReport
+    ) -> _Boxed:
+        is_backward = report.kind == "backward"
+        if is_backward and self._device is None:
+            report.uncaptured = "the forward graph has none"
+            return run
+        report.uncaptured = _obstacle(module)
+        if report.uncaptured:
+            return self._announcing_backward(run) if is_backward else run
+
+        placeholders = module.graph.find_nodes(op="placeholder")
+        written = {base_of(x) for node in module.graph.nodes for x in written_by(node)}
+        if is_backward:  # What was saved lies where the forward graph left it.
+            static = [i for i, node in enumerate(placeholders) if "tangents" not in node.name]
+        else:
+            static = TracingContext.get().fw_metadata.static_input_indices  # type: ignore[union-attr]
+        self._device = next(x.device.index for n in module.graph.nodes for x in tensors_of(n))
+        return cudagraphify_impl(
+            run,
+            list(inputs),
+            static,
+            device_index=self._device,
+            is_backward=is_backward,
+            is_inference=report.kind == "inference",
+            stack_traces=[getattr(x, "stack_trace", None) for x in results_of(module.graph)],
+            placeholders=tuple(get_placeholder_info(module.graph)),
+            mutated_input_idxs=tuple(i for i, node in enumerate(placeholders) if node in written),
+        )
+
+    def _announcing_backward(self, run: _Boxed) -> _Boxed:
+        """The trees keep a forward graph's results until they learn that its backward has run."""
+        device = self._device
+        assert device is not None
+
+        def announced(inputs: list[Any]) -> Any:
+            if manager := get_manager(device, create_if_none_exists=False):
+                manager.set_to_running_backward()
+            return run(inputs)
+
+        return announced

@@ -1,0 +1,74 @@
+"""The back end as Dynamo calls it."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.compile_utils import fx_graph_cse
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._subclasses import FakeTensorMode
+from torch.fx import GraphModule
+
+from fissure._backend.codegen import generate
+from fissure._backend.cuda_graphs import CudaGraphs
+from fissure._backend.decompositions import DECOMPOSITIONS
+from fissure._backend.lowering import Lowerer
+from fissure._backend.nodes import tensors_of
+from fissure._backend.report import GraphReport
+from fissure._backend.rewrites import rewrite
+from fissure._backend.rewrites.in_place import write_in_place
+from fissure._backend.settings import Settings, settings_from
+
+
+def backend(
+    module: GraphModule,
+    inputs: Sequence[Any],
+    *,
+    mode: str | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> Callable[..., Any]:
+    compile_graph = functools.partial(_compile, settings_from(mode, options or {}), CudaGraphs())
+    return aot_autograd(
+        inference_compiler=functools.partial(compile_graph, "inference"),
+        fw_compiler=functools.partial(compile_graph, "forward"),
+        bw_compiler=functools.partial(compile_graph, "backward"),
+        partition_fn=_partition,
+        decompositions=DECOMPOSITIONS,
+        keep_inference_input_mutations=True,
+    )(module, inputs)
+
+
+def _fake_mode_of(module: GraphModule) -> FakeTensorMode:
+    tensors = (x for node in module.graph.nodes for x in tensors_of(node))
+    return getattr(next(tensors, None), "fake_mode", None) or FakeTensorMode()
+
+
+def _partition(joint: GraphModule, inputs: Any, **keywords: Any) -> tuple[GraphModule, GraphModule]:
+    rewrite(joint, _fake_mode_of(joint))
+    return min_cut_rematerialization_partition(joint, inputs, **keywords)
+
+
+def _compile(
+    settings: Settings,
+    cuda_graphs: CudaGraphs,
+    kind: str,
+    module: GraphModule,
+    inputs: Sequence[Any],
+) -> Callable[[list[Any]], Any]:
+    fake_mode = _fake_mode_of(module)
+    if kind == "inference":  # The other two come from the partitioner.
+        module.graph = fx_graph_cse(module.graph)
+        rewrite(module, fake_mode)
+        write_in_place(module.graph, fake_mode)
+    module.graph.eliminate_dead_code()
+
+    report = GraphReport(kind)
+    run = generate(module, Lowerer(fake_mode), settings.compiler._lower(), report)
+    if settings.cuda_graphs:
+        run = cuda_graphs.capture(run, module, inputs, report)
+    if settings.explain:
+        settings.explain(report)
+    boxed = functools.partial(run)
+    boxed._boxed_call = True  # type: ignore[attr-defined]
+    return boxed

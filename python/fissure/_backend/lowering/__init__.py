@@ -1,0 +1,14 @@
+"""How each ATen op is spelled in a fusion."""
+
+from fissure._backend.lowering import (  # noqa: F401  (they fill the table of rules)
+    factories,
+    lookups,
+    norms,
+    pointwise,
+    pooling,
+    reductions,
+    views,
+)
+from fissure._backend.lowering.composites import Lowerer
+
+__all__ = ["Lowerer"]

@@ -1,0 +1,129 @@
+"""Options, reports, errors and CUDA graphs."""
+
+import copy
+import re
+import subprocess
+import sys
+import tempfile
+
+import pytest
+import torch
+from torch import nn
+
+import fissure
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def test_it_needs_no_import_and_gives_one_notice_of_the_simulator():
+    script = """
+import torch
+print(torch.compile(lambda x: x * 2, backend="fissure")(torch.ones(1)).item())
+print(torch.compile(lambda x: x + 2, backend="fissure")(torch.ones(1)).item())
+"""
+    command = [sys.executable, "-W", "always::UserWarning", "-c", script]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["2.0", "3.0"]
+    assert done.stderr.count("UserWarning: Fissure runs fusions of CPU tensors") == 1
+
+
+def test_the_report_says_what_was_fused_and_why_not(twins):
+    (report,) = twins(lambda x: (x.sin() @ x.sin().T).sin()).check(torch.randn(3, 3)).reports
+    assert str(report).splitlines() == [
+        "inference graph: 2 of 3 ops are fused",
+        "  fusion 0 (2 times): sin",
+        "  aten.mm is not fused: Fissure has no lowering for aten.mm",
+    ]
+    assert report.code.count("self.fusion_0(") == 2
+    assert "op:sin" in report.fusions[0].case.features
+    fissure.check(report.fusions[0].case)
+
+
+def test_a_failed_fusion_is_an_error_that_names_its_case(device, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    fault = "transpose-rejects-resize"
+    options = {"compiler": fissure.Options(plant=fault)}
+    function = torch.compile(lambda x: x.T[1:].contiguous(), backend="fissure", options=options)
+    with pytest.raises(fissure.InternalError, match="neither a split nor a merge") as raised:
+        function(torch.randn(64, 65, device=device))
+    case = fissure.Case.load(re.search(r"saved as (\S+),", str(raised.value))[1])
+    fissure.check(case)
+    with pytest.raises(AssertionError, match="neither a split nor a merge"):
+        fissure.check(case, plant=fault)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"mode": "max-autotune"}, "mode must be 'default' or 'reduce-overhead'"),
+        ({"options": {"verbose": True}}, "there is no option 'verbose'"),
+        ({"options": {"explain": True}}, "explain must be a function"),
+    ],
+)
+def test_bad_settings_are_refused(keywords, message):
+    with pytest.raises(RuntimeError, match=message):
+        torch.compile(lambda x: x + 1, backend="fissure", **keywords)(torch.ones(2))
+
+
+def test_cpu_tensors_run_without_a_cuda_graph():
+    reports = []
+    options = {"cuda_graphs": True, "explain": reports.append}
+    x = torch.ones(2, requires_grad=True)
+    torch.compile(lambda x: (x * x).sum(), backend="fissure", options=options)(x).backward()
+    assert x.grad.tolist() == [2, 2]
+    assert "no CUDA graph: not all of its tensors are on one GPU" in str(reports[0])
+
+
+def _models():
+    model = nn.Sequential(nn.Linear(8, 8), nn.BatchNorm1d(8), nn.GELU(), nn.Linear(8, 8)).cuda()
+    return model, copy.deepcopy(model)
+
+
+def _step(model, x):
+    model(x).square().mean().backward()
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter -= 0.1 * parameter.grad
+    model.zero_grad()
+
+
+@needs_gpu
+def test_reduce_overhead_replays_cuda_graphs():
+    model, twin = _models()
+    compiled = torch.compile(model, backend="fissure", mode="reduce-overhead")
+    for _ in range(5):
+        x = torch.randn(16, 8, device="cuda")
+        _step(twin, x)
+        with torch.profiler.profile() as profile:
+            _step(compiled, x)
+    assert sum(event.name == "cudaGraphLaunch" for event in profile.events()) == 2
+    torch.testing.assert_close(model.state_dict(), twin.state_dict(), rtol=1e-4, atol=1e-4)
+
+
+@needs_gpu
+def test_a_whole_step_can_be_captured():
+    model, twin = _models()
+    compiled = torch.compile(model, backend="fissure")
+    x = torch.randn(16, 8, device="cuda")
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        _step(compiled, x)
+    with torch.cuda.graph(graph, stream=stream):
+        _step(compiled, x)
+    _step(twin, x)
+    for _ in range(3):
+        x.normal_()
+        graph.replay()
+        _step(twin, x)
+    torch.testing.assert_close(model.state_dict(), twin.state_dict(), rtol=1e-4, atol=1e-4)
+
+
+@needs_gpu
+def test_cpu_scalars_are_read_on_the_host():
+    reports = []
+    options = {"explain": reports.append}
+    scaled = torch.compile(lambda x, s: x * (s + 1), backend="fissure", options=options)
+    for scale in (2.0, 3.0):
+        assert scaled(torch.ones(2, device="cuda"), torch.tensor(scale)).tolist() == [scale + 1] * 2
+    assert "it runs on cpu" in str(reports[0])

@@ -1,0 +1,109 @@
+"""Strides, aliases and updates are eager's."""
+
+import pytest
+import torch
+
+
+def test_results_keep_their_operands_order_of_axes(twins):
+    def orders(x, y):
+        return x.relu(), y + x, x.contiguous(), y.to(memory_format=torch.channels_last), x.sum(0)
+
+    x = torch.randn(2, 3, 4, 5).to(memory_format=torch.channels_last)
+    twins(orders).check(x, torch.randn(2, 3, 4, 5))
+
+
+def test_inputs_may_have_gaps_and_be_expanded(twins):
+    twins(lambda x, y: x * y).check(torch.randn(9, 9)[1::2, ::3].T, torch.randn(4).expand(3, 4))
+
+
+def test_views_alias_and_equal_values_do_not(twins):
+    def aliases(x):
+        y = x + 1
+        return x, x.T, y, y[1:], y.clone(), x.clone(), x + 1, x * 1
+
+    twins(aliases).check(torch.randn(3, 4))
+
+
+def test_an_update_is_fused_with_its_value(twins):
+    def update(x, y):
+        old = x.sin()
+        x.mul_(2).add_(y)
+        return old, x
+
+    pair = twins(update).check(torch.randn(8, 8)[::2], torch.randn(8))
+    assert not pair.unfused
+    assert pair.fusion_calls == [1]
+
+
+@pytest.mark.parametrize("step", [1, 3])
+def test_writes_through_views(twins, step):
+    def writes(x, y):
+        x[:, 1:-1:step] += 1
+        x[-1] = y[0]
+        z = y * 2
+        z.T[2:].zero_()
+        return z
+
+    assert not twins(writes).check(torch.randn(4, 9), torch.randn(3, 9)).unfused
+
+
+def test_an_update_waits_for_the_calls_that_read_the_old_values(twins):
+    def update(x, y):
+        new = y + 1
+        wide = x.double()
+        product = (new @ x) @ x.T
+        x.copy_(new)
+        return product.sort().values + wide
+
+    twins(update).check(torch.randn(4, 4), torch.randn(4, 4))
+
+
+def test_a_cache_is_written_in_place(twins):
+    def decode(keys, values, at, x):
+        before = keys.sum() + values.sum()
+        keys.index_copy_(0, at, x.sin())
+        values[2:3] = x.cos()
+        return keys * values + before
+
+    pair = twins(decode).check(
+        torch.randn(5, 3), torch.randn(5, 3), torch.tensor([1]), torch.randn(1, 3)
+    )
+    assert pair.unfused == {"index_copy_", "copy_"}
+
+
+def test_a_partial_write_spares_old_values_that_are_still_needed(twins):
+    def write(x, at):
+        changed = x.index_copy(0, at, x[:1] + 1)
+        difference = changed - x
+        x.copy_(changed)
+        return difference
+
+    twins(write).check(torch.randn(5, 3), torch.tensor([1]))
+
+
+def test_inputs_can_be_swapped(twins):
+    def swap(x, y):
+        old = x.clone()
+        x.copy_(y.T)
+        y.copy_(old)
+
+    twins(swap).check(torch.randn(4, 4), torch.randn(4, 4))
+
+
+def test_updated_inputs_may_overlap(twins):
+    def shift(x, y):
+        x.add_(1)
+        return y * 2
+
+    def both(base):
+        return shift(base[:4], base[2:])
+
+    twins(both).check(torch.randn(6))
+
+
+def test_a_result_with_gaps_is_left_to_aten(twins):
+    def strided(x):
+        y = torch.slice_scatter(x, x[:2] * 2, 0, 1, 3)
+        return y.as_strided([2, 2], [2, 1], 1) + 1
+
+    twins(strided).check(torch.randn(6, 6)[1:, ::2])

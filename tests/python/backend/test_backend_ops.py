@@ -1,0 +1,193 @@
+"""Each kind of op is fused, and gives eager's results."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+
+def randn(*shape, dtype=torch.float32, grad=False):
+    return torch.randn(shape, dtype=dtype, requires_grad=grad)
+
+
+def test_promotion_is_pytorchs(twins):
+    def mixed(half, bf, single, small, wide, mask, point):
+        return (
+            half + bf,
+            half * 2.5,
+            small + wide,
+            small / wide,
+            small * 0.5,
+            mask + mask,
+            mask * small,
+            half + point,
+            small + 2**40,
+            torch.sin(small),
+            torch.where(mask, half, single),
+            small > 0.5,
+            bf == 0.1,
+            bf > point,
+            mask.sum(),
+            small.cumsum(0),
+            2**small,
+        )
+
+    bf = torch.tensor([0.1, 0.2, 0.1, 3.0], dtype=torch.bfloat16)
+    integers = torch.tensor([0, 1, 2, 3], dtype=torch.int32), torch.tensor([5, -6, 7, 8])
+    point = torch.tensor(0.1, dtype=torch.float64)
+    inputs = randn(4, dtype=torch.half), bf, randn(3, 1), *integers, randn(4) > 0, point
+    assert not twins(mixed).check(*inputs).unfused
+
+
+def test_halves_are_rounded_after_each_op(twins):
+    x = randn(256, dtype=torch.bfloat16)
+    twins(lambda x, y: (x + y) - y).check(x, x * 0 + 64, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64])
+def test_divisions_round_as_asked(twins, dtype):
+    def divisions(a, b):
+        return a // b, a % b, torch.fmod(a, b), torch.div(a, b, rounding_mode="trunc")
+
+    a, b = torch.tensor([[7, -7, 6, 0, 1]]).T.to(dtype), torch.tensor([2, -2, 3, -9]).to(dtype)
+    scale = 0.1 if dtype.is_floating_point else 1
+    assert not twins(divisions).check(a, b * scale).unfused
+
+
+def test_reductions_and_scans(twins):
+    def reductions(x):
+        return (
+            x.sum(),
+            x.mean((0, -1), keepdim=True),
+            x.var(1),
+            torch.std_mean(x, 0, correction=0),
+            x.max(1),
+            x.argmin(),
+            x.amin(()),
+            x.prod(2),
+            (x > 1).any(1),
+            (x > -3).all(),
+            x.cumsum(1),
+            x.logsumexp(-1),
+            torch.linalg.vector_norm(x, dim=1),
+            x[0, 0, 0].sum(0),
+            x[:0].sum(0),
+        )
+
+    assert not twins(reductions).check(randn(3, 4, 5)).unfused
+
+
+def test_views_and_moves(twins):
+    def moves(x):
+        a, b = (x * 2).chunk(2, dim=-1)
+        return (
+            torch.cat([-b, a], -1),
+            torch.stack(x.unbind(1)) + 1,
+            x.transpose(0, 2).reshape(-1)[1::3].exp(),
+            F.pad(x, [1, -2, 0, 3], value=0.5),
+            x[:, None, -1].expand(-1, 2, -1).flip(0),
+            x.repeat(2, 1, 1, 3),
+            x.roll(1, 2).triu(),
+        )
+
+    assert not twins(moves).check(randn(3, 4, 6, grad=True)).unfused
+
+
+def test_lookups(twins):
+    def lookups(x, i, j):
+        return (
+            F.embedding(i.abs(), x[0]),
+            x[i],
+            x[:, i, j],
+            x[i, :, j],
+            x.index_select(2, j),
+            x.gather(0, i.abs().view(2, 2, 1)),
+            x.scatter(2, j.view(1, 1, 2), 7.0),
+        )
+
+    i, j = torch.tensor([[0, -1], [2, -2]]), torch.tensor([4, 0])
+    assert not twins(lookups).check(randn(3, 4, 5), i, j).unfused
+
+
+@pytest.mark.parametrize("lookup", [lambda x, i: x[i] + 1, lambda x, i: x[i * 0, i] + 1])
+def test_an_index_out_of_range_is_an_index_error(lookup):
+    with pytest.raises(IndexError, match="index out of range"):
+        torch.compile(lookup, backend="fissure")(randn(3, 3), torch.tensor([3]))
+
+
+def test_factories(twins):
+    def factories(x):
+        steps = torch.arange(0.5, 2, 0.25, device=x.device)
+        return (
+            x + steps,
+            torch.full_like(x, 3),
+            x.new_ones(2, dtype=torch.int32),
+            torch.zeros_like(x),
+        )
+
+    assert not twins(factories).check(randn(6, 2).T).unfused
+
+
+def test_activations_and_their_gradients(twins):
+    def activations(x):
+        functions = F.gelu, F.silu, F.relu, F.elu, F.softplus, F.hardswish, F.leaky_relu, F.mish
+        return [function(x) for function in (*functions, torch.tanh, torch.sigmoid)]
+
+    assert not twins(activations).check(randn(5, 7, grad=True)).unfused
+
+
+def test_norms_and_their_gradients(twins):
+    def norms(x, weight, bias):
+        return (
+            F.layer_norm(x, [6], weight, bias),
+            F.rms_norm(x, [6], weight),
+            F.group_norm(x, 2, weight, bias),
+            x.softmax(1),
+        )
+
+    inputs = randn(3, 6, 6, grad=True), randn(6, grad=True), randn(6, grad=True)
+    assert not twins(norms).check(*inputs, rtol=1e-4, atol=1e-4).unfused
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_max_pooling_and_its_gradient(twins, layout):
+    def pools(x):
+        return F.max_pool2d(x, 3, 2, 1, return_indices=True), F.max_pool2d(
+            x, (2, 1), 3, ceil_mode=True
+        )
+
+    x = torch.randint(3, (2, 3, 7, 8)).float()  # With ties.
+    assert not twins(pools).check(x.to(memory_format=layout).requires_grad_()).unfused
+
+
+@pytest.mark.parametrize("reduction", ["mean", "none"])
+@pytest.mark.parametrize("shape", [(), (4,), (4, 2, 3)])
+def test_cross_entropy_and_its_gradient(twins, reduction, shape):
+    def loss(x, target, weight):
+        return F.cross_entropy(x, target, weight, ignore_index=2, reduction=reduction)
+
+    target = torch.arange(torch.Size(shape).numel()).view(shape) % 5
+    x = randn(*shape[:1], 5, *shape[1:], grad=True)
+    assert not twins(loss).check(x, target, torch.rand(5)).unfused
+
+
+def test_ops_that_are_not_fused_still_run(twins):
+    def mixed(x):
+        spectrum = torch.fft.rfft(x.sin()) * 2
+        return (x.sort().values @ x.T).cos(), spectrum.abs() + 1, (x + 1).diagonal().exp()
+
+    pair = twins(mixed).check(randn(4, 6, grad=True), rtol=1e-4, atol=1e-4)
+    assert {"mm", "sort", "_fft_r2c"} <= pair.unfused
+    assert "torch.complex64 is not fused" in str(pair.reports[0])
+
+
+def test_control_flow_and_custom_ops_run(twins):
+    @torch.library.custom_op("fissure_test::add_one", mutates_args=["x"])
+    def add_one(x: torch.Tensor) -> None:
+        x.add_(1)
+
+    def branch(x):
+        doubled = x * 2
+        add_one(x)
+        return torch.cond(x.sum() > 0, torch.sin, torch.cos, (doubled,)) + x
+
+    twins(branch).check(torch.ones(3)).check(-3 * torch.ones(3))
