@@ -1,6 +1,7 @@
 # A thin front over the CMake presets. `make help` lists the targets.
 
 PYTHON ?= python3
+TORCH ?=
 JOBS ?= $(shell nproc)
 FUZZ_FLAGS ?= --time 30s
 
@@ -17,7 +18,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
 dependencies:
 	@scripts/install-packages $(BUILD_PACKAGES)
-	@scripts/make-venv $(if $(filter file,$(origin PYTHON)),,--exactly) '$(PYTHON)'
+	@scripts/make-venv $(if $(filter file,$(origin PYTHON)),,--exactly) '$(PYTHON)' '$(TORCH)'
 
 build/%/build.ninja: CMakePresets.json | dependencies
 	cmake --preset $*
@@ -27,7 +28,14 @@ setup: build/default/build.ninja ## Install what is missing, build, and put `fis
 	cmake --build --preset default
 	cmake --install build/default --component venv
 
-test: setup ## Run the tests; those that need a GPU are skipped without one
+# The tests' foreign interpreter, which has neither torch nor Fissure.
+build/foreign/ready: tests/cli/foreign-requirements.txt | dependencies
+	rm -rf build/foreign
+	.venv/bin/python -m venv build/foreign
+	build/foreign/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+test: setup build/foreign/ready ## Run the tests; those that need a GPU are skipped without one
 	ctest --preset default
 
 fuzz: setup ## Run a short campaign, with FUZZ_FLAGS

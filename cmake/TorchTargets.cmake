@@ -1,10 +1,10 @@
-# The libraries that come with torch's Python package. The build and the installed package share this.
-function(fissure_import_torch site_packages include_dir)
+# The libraries that come in Python packages. The build and the installed package share this.
+function(fissure_import_torch site_packages include_dir nvrtc_packages)
   add_library(Fissure::libtorch INTERFACE IMPORTED)
   target_include_directories(Fissure::libtorch INTERFACE "${include_dir}")
   target_link_libraries(Fissure::libtorch INTERFACE
     "${site_packages}/torch/lib/libtorch_cpu.so" "${site_packages}/torch/lib/libc10.so")
 
   add_library(Fissure::nvrtc INTERFACE IMPORTED)
-  target_link_libraries(Fissure::nvrtc INTERFACE "${site_packages}/nvidia/cu13/lib/libnvrtc.so.13")
+  target_link_libraries(Fissure::nvrtc INTERFACE "${nvrtc_packages}/nvidia/cu13/lib/libnvrtc.so.13")
 endfunction()

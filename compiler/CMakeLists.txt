@@ -5,7 +5,7 @@ fissure_library(fissure_compiler
   LINKS fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(fissure_compiler
   PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
-target_include_directories(fissure_compiler SYSTEM PRIVATE "${FISSURE_CUDA_DIR}/include")
+target_include_directories(fissure_compiler SYSTEM PRIVATE ${FISSURE_CUDA_INCLUDES})
 target_link_libraries(fissure_compiler PRIVATE Fissure::nvrtc)
 add_library(Fissure::compiler ALIAS fissure_compiler)
 

@@ -2,10 +2,6 @@ execute_process(
   COMMAND "${Python_EXECUTABLE}" -c "import pybind11; print(pybind11.get_cmake_dir())"
   OUTPUT_VARIABLE pybind11_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(pybind11 CONFIG REQUIRED)
-execute_process(
-  COMMAND "${Python_EXECUTABLE}" -c
-          "import importlib.metadata as m; print(m.version('torch').partition('+')[0])"
-  OUTPUT_VARIABLE FISSURE_TORCH_VERSION OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 # The whole package is put together in the build folder, and can be imported from there.
 set(package "${CMAKE_CURRENT_BINARY_DIR}/fissure")

@@ -22,12 +22,16 @@ def main() -> int:
     if not torch or installed.partition("+")[0] != needed:
         print(
             f"fissure: built against torch {needed}, but the torch installed is {installed}. "
-            f"Run `pip install torch=={needed}`.",
+            "Build it again: `pip install --force-reinstall --no-deps --no-cache-dir` with its "
+            "folder or URL.",
             file=sys.stderr,
         )
         return 2
 
-    libraries = [torch / "lib", torch.parent / "nvidia/cu13/lib", os.getenv("LD_LIBRARY_PATH")]
-    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(str(path) for path in libraries if path)
+    nvrtc = [Path(folder, "nvidia/cu13/lib") for folder in sys.path]
+    added = os.pathsep.join(map(str, [torch / "lib", *filter(Path.is_dir, nvrtc)]))
+    paths = [added, os.getenv("LD_LIBRARY_PATH")]
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, paths))
+    os.environ["FISSURE_LIBRARY_PATH"] = added  # A target's interpreter starts without these.
     os.environ["FISSURE_PYTHON"] = sys.executable
     os.execv(package / "bin/fissure", sys.argv)

@@ -1,6 +1,6 @@
 add_custom_target(fissure_build_facts BYPRODUCTS build_facts.h VERBATIM
   COMMAND "${CMAKE_COMMAND}" "-DVERSION=${PROJECT_VERSION}" "-DPYTHON=${Python_EXECUTABLE}"
-          "-DTORCH_DIR=${FISSURE_TORCH_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/build_facts.cmake")
+          "-DTORCH_VERSION=${FISSURE_TORCH_VERSION}" -P "${CMAKE_CURRENT_SOURCE_DIR}/build_facts.cmake")
 
 # It is handed its Runner, and so links without libtorch.
 fissure_library(fissure_campaign SOURCES *.cpp

@@ -5,6 +5,4 @@ execute_process(COMMAND git describe --always --dirty --abbrev=12 --exclude=*
 if(NOT COMMIT)
   set(COMMIT "unknown commit")
 endif()
-file(STRINGS "${TORCH_DIR}/version.py" line REGEX "^__version__")
-string(REGEX MATCH "[0-9][^+'\"]*" TORCH_VERSION "${line}")
 configure_file("${CMAKE_CURRENT_LIST_DIR}/build_facts.h.in" build_facts.h @ONLY)
