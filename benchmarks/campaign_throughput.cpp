@@ -93,8 +93,7 @@ double bare_rate(std::span<const cuda::Source> sources, int jobs, double seconds
 }
 
 int measure(std::optional<int> max_ops, double seconds, int campaign_jobs) {
-  Rig rig = set_up({.make_runner = make_runner}, "auto");
-  rig.generator = Sandbox(rig).supported();
+  Rig rig = set_up({.make_runner = make_runner}, {});
   rig.generator.max_ops = max_ops.value_or(rig.generator.max_ops);
   const int jobs = available_cores();
   const auto out = std::filesystem::temp_directory_path() / fmt::format("fissure-{}", fresh_seed());

@@ -22,6 +22,7 @@
 #include "reports/formats.h"
 #include "reports/phrases.h"
 #include "reports/repros.h"
+#include "reports/signature.h"
 
 namespace fissure::cli {
 namespace {
@@ -37,8 +38,7 @@ constexpr int kMostJobs = 1024;
 // One command runs, so all share one place for their values.
 struct Arguments {
   fuzz::Rig rig{.make_runner = fuzz::make_runner};
-  std::string device = "auto";
-  std::optional<double> timeout;
+  fuzz::MachineOptions machine;
   fuzz::CampaignSettings campaign{.jobs = fuzz::available_cores()};
   fuzz::ReplaySettings replay;
   fuzz::ScoreSettings score;
@@ -53,12 +53,16 @@ struct Arguments {
   bool wants_score = false;
   int status = kNothingFound;
 
-  [[nodiscard]] fuzz::Rig set_up() const { return fuzz::set_up(rig, device, timeout); }
+  [[nodiscard]] fuzz::Rig set_up() const { return fuzz::set_up(rig, machine); }
 
-  [[nodiscard]] fuzz::Rig set_up_for_fuzzing() const {
-    fuzz::Rig ready = set_up();
-    ready.generator = fuzz::Sandbox(ready).supported();
-    return ready;
+  [[nodiscard]] fuzz::Rig set_up_within(std::optional<double> seconds) const {
+    fuzz::Rig hurried = rig;
+    if (seconds) hurried.deadline = campaign.began + *seconds;
+    try {
+      return fuzz::set_up(hurried, machine);
+    } catch (const fuzz::Stopped&) {
+      throw UserError("the target took all of --time to start");
+    }
   }
 };
 
@@ -74,7 +78,10 @@ void deliver(std::string_view text) {
 
 int conclude(const reports::Summary& summary, const fs::path& folder) {
   say(reports::closing_words(summary, folder.string()));
-  return summary.new_findings() > 0 ? kFindings : kNothingFound;
+  for (const std::string& doubt : summary.doubts) complain(doubt);
+  return summary.new_findings() > 0 ? kFindings
+         : summary.doubts.empty()   ? kNothingFound
+                                    : kBadInput;
 }
 
 CLI::Option* option(CLI::App& command, const std::string& name, const std::string& type,
@@ -131,16 +138,20 @@ void add_plant(CLI::App& command, Arguments& a, const std::string& help) {
 }
 
 void add_rig(CLI::App& command, Arguments& a) {
-  command.add_option("--device", a.device, "Where cases run; auto takes the GPU if there is one")
+  command
+      .add_option("--device", a.machine.device,
+                  "Where cases run; auto takes the GPU if there is one")
       ->type_name("NAME")
       ->check(CLI::IsMember({"auto", "cuda", "sim", "cpu"}));
   command
       .add_option("--target", a.rig.runner.target,
-                  "fissure (the default), inductor, nvfuser or module:name")
+                  "fissure (the default), inductor, nvfuser, jax or module:name")
       ->type_name("NAME");
+  path(command, "--python", "PATH", a.machine.python,
+       "The interpreter that the target runs under (Fissure's own)");
   add_plant(command, a, "Switch on a fault from `fissure faults`; may be repeated");
-  time(command, "--timeout", a.timeout,
-       "A small case that takes longer hangs (60s; 5m for other targets)");
+  time(command, "--timeout", a.machine.timeout,
+       "A small case that takes longer hangs (60s, or what the target says)");
   command
       .add_option("--tensor-bytes", a.rig.runner.tensor_bytes,
                   "The most that one call may need (4GiB)")
@@ -150,7 +161,8 @@ void add_rig(CLI::App& command, Arguments& a) {
 
 void add_campaign(CLI::App& command, Arguments& a) {
   fuzz::CampaignSettings& c = a.campaign;
-  time(command, "--time", c.seconds, "How long to fuzz (60s, unless --cases or --corpus is given)");
+  time(command, "--time", c.seconds,
+       "How long it all takes (60s, unless --cases or --corpus is given)");
   whole(command, "--cases", c.cases, 1, std::uint64_t{1} << 62, "How many cases, over all shards");
   whole(command, "--max-ops", c.max_ops, 1, kMaxOps, "The most ops in a case");
   path(command, "--corpus", "DIR", c.corpus,
@@ -187,7 +199,7 @@ void declare_fuzz(CLI::App& app, Arguments& a) {
       const std::time_t now = std::time(nullptr);
       c.out = fmt::format("fissure-out/{:%Y%m%d-%H%M%S}-{}", *std::localtime(&now), getpid());
     }
-    const fuzz::Rig rig = a.set_up_for_fuzzing();
+    const fuzz::Rig rig = a.set_up_within(c.seconds);
     fuzz::catch_stop_signals();
     a.status = conclude(fuzz::run_campaign(rig, c), c.out);
     if (fuzz::stop_requested())
@@ -202,7 +214,7 @@ void declare_replay(CLI::App& app, Arguments& a) {
   path(command, "--known", "FILE", a.replay.known_bugs, "A known-bugs file, whose cases may fail");
   auto* bisect = command.add_flag("--bisect", a.bisect,
                                   "For `git bisect run`: exit with 125 where a build can't tell");
-  std::vector<std::string> kinds;
+  std::vector<std::string> kinds = {std::string(reports::kWrongResult)};
   for (int kind = 0; kind <= static_cast<int>(oracles::FailureKind::Hang); ++kind) {
     kinds.emplace_back(name_of(static_cast<oracles::FailureKind>(kind)));
   }
@@ -227,17 +239,18 @@ void declare_reduce(CLI::App& app, Arguments& a) {
   fuzz::CampaignSettings& c = a.campaign;
   path(command, "CASE", "", a.file, "A case file")->required();
   path(command, "--out", "DIR", c.out, "Where to write (fissure-out/<name>-reduced)");
-  time(command, "--time", c.reduce_seconds, "The most for the reduction (60s)");
+  time(command, "--time", c.seconds, "How long it all takes (by default, 60s go to the reduction)");
   add_jobs(command, a);
   command.add_flag("--sanitize", c.sanitize, "Also run the result under compute-sanitizer");
   add_rig(command, a);
   command.callback([&] {
     if (c.out.empty()) c.out = "fissure-out" / (a.file.stem() += "-reduced");
-    const fuzz::Rig rig = a.set_up();
+    const fuzz::Rig rig = a.set_up_within(c.seconds);
     if (c.sanitize) fuzz::require_sanitizer(rig);
     fuzz::catch_stop_signals();
-    fuzz::reduce_file(rig, a.file, c.out,
-                      {.seconds = c.reduce_seconds, .jobs = c.jobs, .sanitize = c.sanitize});
+    fuzz::reduce_file(
+        rig, a.file, c.out,
+        {.seconds = c.seconds.value_or(c.reduce_seconds), .jobs = c.jobs, .sanitize = c.sanitize});
     a.status = kFindings;
   });
 }
@@ -246,7 +259,8 @@ void declare_repro(CLI::App& app, Arguments& a) {
   CLI::App& command = *app.add_subcommand("repro", "Print a case as a program");
   path(command, "CASE", "", a.file, "A case file")->required();
   command
-      .add_option("--format", a.format, "A GoogleTest, or a script for Fissure, PyTorch or nvFuser")
+      .add_option("--format", a.format,
+                  "A GoogleTest, or a script for Fissure, PyTorch, nvFuser or JAX")
       ->type_name("NAME")
       ->required()
       ->check(CLI::IsMember(reports::repro_formats()));
@@ -263,12 +277,12 @@ void declare_explain(CLI::App& app, Arguments& a) {
   path(command, "CASE", "", a.file, "A case file")->required();
   add_plant(command, a, "Plan with this fault switched on");
   command
-      .add_option("--device", a.device,
+      .add_option("--device", a.machine.device,
                   "cuda plans for this machine's GPU; by default it is an H100")
       ->type_name("NAME")
       ->check(CLI::IsMember({"auto", "cuda", "sim"}));
   command.callback([&] {
-    const Place place{a.device == "cuda" && a.set_up().gpus > 0 ? 0 : Place::kSimulator};
+    const Place place{a.machine.device == "cuda" && a.set_up().gpus > 0 ? 0 : Place::kSimulator};
     deliver(fuzz::explain_case(corpus::load_case(a.file), a.rig.runner.faults, place));
   });
 }
@@ -323,8 +337,15 @@ void declare_submit(CLI::App& app, Arguments& a) {
         s.fuzz_options.push_back(given->get_name() + '=' + value);
     }
     faults::plant(a.rig.runner.faults);
-    if (!a.campaign.known_bugs.empty()) reports::load_known_bugs(a.campaign.known_bugs);
-    s.seed = a.campaign.seed;
+    const fuzz::CampaignSettings& c = a.campaign;
+    if (!c.known_bugs.empty()) fuzz::read_known_bugs(c.known_bugs);
+    if (s.gpus > 0 && a.machine.device == "auto") {
+      std::erase(s.fuzz_options, "--device=auto");
+      s.fuzz_options.emplace_back("--device=cuda");
+    }
+    s.seed = c.seed;
+    s.seconds = c.seconds;
+    if (!c.seconds && !c.cases && c.corpus.empty()) s.seconds = fuzz::kDefaultCampaignSeconds;
     fuzz::submit_to_slurm(s);
     if (s.wait) a.status = conclude(reports::summarize(reports::load_campaign(s.out)), s.out);
   });
@@ -332,7 +353,7 @@ void declare_submit(CLI::App& app, Arguments& a) {
 
 int score(Arguments& a) {
   fuzz::ScoreSettings& s = a.score;
-  const fuzz::Rig rig = a.set_up_for_fuzzing();
+  const fuzz::Rig rig = a.set_up();
   s.faults = std::exchange(a.rig.runner.faults, {});
   if (s.faults.empty()) {
     for (const faults::Fault& fault : faults::all()) s.faults.emplace_back(fault.name);
@@ -378,7 +399,9 @@ void declare_doctor(CLI::App& app, Arguments& a) {
 
 int run(int count, char** words) {
   CLI::App app("A GPU fusion compiler's fuzzer.", "fissure");
-  app.footer("Exit status: 0 nothing new found, 1 findings, 2 bad input or a broken environment.");
+  app.footer(
+      "Exit status: 0 nothing new found, 1 findings, 2 bad input, a broken environment, or a run "
+      "that shows nothing.");
   app.set_version_flag("--version", "fissure " + fuzz::version_and_commit());
   app.require_subcommand(0, 1);
   Arguments a;

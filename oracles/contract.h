@@ -21,6 +21,9 @@ struct Contract {
   /// fmod and remainder are exact. If not, they may be a - q * b, with q the whole number that
   /// comes of rounding a / b, and each step as inexact as it is alone.
   bool exact_remainders = true;
+  /// Sums and products are taken as they are written. If not, a chain of them may be regrouped, as
+  /// in (x + 1) + 2 = x + 3.
+  bool keeps_order = true;
   /// Integer division by zero, wide shifts, negative exponents and casts out of range give what
   /// <fissure/op.h> says. If not, they give anything, and so does all that is computed from them.
   bool defines_integer_edges = true;
@@ -33,6 +36,9 @@ struct Contract {
   bool copies_updated_views = true;
   /// Results that are no views share no memory with an input, or with each other.
   bool separates_results = true;
+  /// An output with an axis order is a new, dense tensor. If not, it may be a view that has this
+  /// order, and its expanded axes may keep their stride of 0.
+  bool materializes_outputs = true;
   /// Invalid calls are refused and bad indices reported. If not, such calls are never made.
   bool checks_calls = true;
 };

@@ -53,6 +53,18 @@ Dims dense_strides(const Dims& sizes, const Dims& order) {
   return strides;
 }
 
+Dims dense_but_for_expansions(const View& view, const Dims& order) {
+  Dims stored = view.sizes;
+  for (std::size_t axis = 0; axis < stored.size(); ++axis) {
+    if (view.strides[axis] == 0) stored[axis] = 1;
+  }
+  Dims strides = dense_strides(stored, order);
+  for (std::size_t axis = 0; axis < stored.size(); ++axis) {
+    if (view.strides[axis] == 0) strides[axis] = 0;
+  }
+  return strides;
+}
+
 class AliasRules {
  public:
   AliasRules(const Fusion& fusion, const Inputs& inputs, const Reference& reference,
@@ -102,6 +114,7 @@ class AliasRules {
       return unless(!contract_.copies_updated_views,
                     "is the value of an update, and must be its target", target);
     }
+    if (output.axis_order && !contract_.materializes_outputs) return {};
     if (output.axis_order) return unless(!shares, "has an axis order, and must be a new tensor");
     for (Value base = value; is_view(base);) {
       base = fusion_[base].operands[0];
@@ -188,7 +201,7 @@ std::vector<View> update_targets(const Fusion& fusion, const Reference& referenc
 }
 
 std::optional<Failure> check_shapes(const Fusion& fusion, const Reference& reference,
-                                    const Run& run) {
+                                    const Run& run, const Contract& contract) {
   if (run.outputs.size() != fusion.outputs().size()) {
     return failure(FailureKind::WrongShape, expect::OutputCount{fusion.outputs().size()},
                    "there are {} outputs instead of {}", run.outputs.size(),
@@ -212,7 +225,10 @@ std::optional<Failure> check_shapes(const Fusion& fusion, const Reference& refer
                      listed(sizes), listed(actual.strides));
     }
     if (!output.axis_order) continue;
-    if (const Dims dense = dense_strides(sizes, *output.axis_order); !same_strides(actual, dense)) {
+    const Dims dense = contract.materializes_outputs
+                           ? dense_strides(sizes, *output.axis_order)
+                           : dense_but_for_expansions(actual, *output.axis_order);
+    if (!same_strides(actual, dense)) {
       return failure(FailureKind::WrongLayout, expect::Strides{i, dense},
                      "output {} has strides {} instead of {}", i, listed(actual.strides),
                      listed(dense));

@@ -86,6 +86,10 @@ struct Verdict {
   /// wrong, if anything was. It needs only the target's packages.
   std::string script;
 
+  /// If the case fails only beside others of its batch: all of them as one case, which the failure
+  /// and the script are about.
+  std::string culprit;
+
   /// Whether any call was judged.
   [[nodiscard]] bool is_conclusive() const { return inconclusive + declined < calls; }
 };

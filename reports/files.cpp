@@ -57,10 +57,12 @@ void write_file(const fs::path& path, std::string_view text) {
     if (error)
       refuse("{}: can't make the folder: {}", path.parent_path().string(), error.message());
   }
-  const fs::path draft = replace ? fs::path(path) += ".part" : path;
-  if (write_through(draft, text, replace) &&
-      (!replace || rename(draft.c_str(), path.c_str()) == 0)) {
-    return;
+  const fs::path draft =
+      replace ? path.parent_path() / fmt::format(".{}.fissure-part", path.filename().string())
+              : path;
+  if (write_through(draft, text, replace)) {
+    if (fs::is_regular_file(status)) fs::permissions(draft, status.permissions(), error);
+    if (!replace || rename(draft.c_str(), path.c_str()) == 0) return;
   }
   const std::string cause = std::strerror(errno);
   if (replace) fs::remove(draft, error);

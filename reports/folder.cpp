@@ -6,6 +6,7 @@
 #include "reports/files.h"
 #include "reports/formats.h"
 #include "reports/markdown.h"
+#include "reports/own_files.h"
 #include "reports/page.h"
 
 namespace fissure::reports {
@@ -17,24 +18,31 @@ constexpr std::string_view kRecord = "campaign.json";
 constexpr std::string_view kLastWritten = "report.md";
 constexpr std::string_view kSignature = "signature.txt";
 
-fs::path numbered_case(const fs::path& folder, std::size_t number) {
-  return folder / fmt::format("{:04}.fusion", number);
+// Also removes the cases that an earlier, longer list left there.
+void write_cases(OwnFiles& files, std::string_view folder, const std::vector<std::string>& cases) {
+  const auto name = [&](std::size_t number) {
+    return fmt::format("{}/{:04}.fusion", folder, number);
+  };
+  std::size_t number = 0;
+  for (const std::string& text : cases) files.write(name(number++), text);
+  while (files.remove(name(number))) ++number;
 }
 
-// Also removes the cases that an earlier, longer list left there.
-void write_cases(const fs::path& folder, const std::vector<std::string>& cases) {
-  std::size_t number = 0;
-  for (const std::string& text : cases) write_file(numbered_case(folder, number++), text);
-  std::error_code ignored;
-  while (fs::remove(numbered_case(folder, number), ignored)) ++number;
+void require_room(const fs::path& folder, std::string_view mark,
+                  const std::vector<std::string>& names) {
+  if (fs::exists(folder / mark)) return;
+  for (const std::string& name : names) {
+    if (fs::exists(folder / name))
+      refuse("{}: this would be overwritten; give another --out", (folder / name).string());
+  }
 }
 
 fs::path variant_folder(const Entry& entry, const Finding& variant) {
   return fs::path(entry.dir) / "variants" / file_name_for(variant.signature);
 }
 
-// A finding moves when it has been triaged, or becomes a variant of another. Only the files that a
-// campaign wrote are removed, and only from folders that it named, so nobody's own work is lost.
+// A finding moves when it has been triaged, or becomes a variant of another. Only folders that a
+// campaign named are touched.
 void remove_moved(const Summary& summary, const fs::path& folder) {
   std::set<fs::path> current;
   for (const Entry& entry : summary.findings) {
@@ -49,16 +57,7 @@ void remove_moved(const Summary& summary, const fs::path& folder) {
     if (path.filename() != kSignature || current.contains(dir)) continue;
     if (dir.filename() == file_name_for(signature_in(dir))) moved.insert(dir);
   }
-  for (const fs::path& old : moved) {
-    write_cases(old / "before", {});
-    write_cases(old / "alike", {});
-    for (const char* name :
-         {"report.md", "case.fusion", "original.fusion", "repro.cpp", "repro.py", "repro_torch.py",
-          "repro_nvfuser.py", "before", "alike", "variants", "signature.txt"}) {
-      fs::remove(old / name, ignored);
-    }
-    fs::remove(old, ignored);
-  }
+  for (const fs::path& old : moved) OwnFiles(old).remove_all();
 }
 
 bool is_written(const Finding& finding, const fs::path& dir) {
@@ -72,7 +71,8 @@ void write_entry(const Entry& entry, const fs::path& folder, bool only_new_cases
     std::vector<std::string> alike;
     alike.reserve(finding.alike.size());
     for (const auto& [ops, text] : finding.alike) alike.push_back(text);
-    write_cases(dir / "alike", alike);
+    OwnFiles files(dir);
+    write_cases(files, "alike", alike);
     write_finding(finding, dir);
   };
   write(entry.finding, folder / entry.dir);
@@ -83,6 +83,16 @@ void write_entry(const Entry& entry, const fs::path& folder, bool only_new_cases
 }  // namespace
 
 bool holds_campaign(const fs::path& folder) { return fs::exists(folder / kRecord); }
+
+void require_room_for_campaign(const fs::path& folder) {
+  require_room(folder, kRecord, {"summary.json", "report.html"});
+}
+
+void require_room_for_finding(const fs::path& folder) {
+  std::vector<std::string> names = repro_files();
+  names.insert(names.end(), {"case.fusion", "original.fusion", std::string(kLastWritten)});
+  require_room(folder, kSignature, names);
+}
 
 Record load_campaign(const fs::path& folder) {
   if (!holds_campaign(folder)) {
@@ -105,13 +115,14 @@ void write_reports(const Summary& summary, const fs::path& folder) {
 }
 
 void write_finding(const Finding& finding, const fs::path& folder) {
-  write_file(folder / kSignature, finding.signature + '\n');
-  write_file(folder / "original.fusion", finding.original);
-  write_file(folder / "case.fusion", finding.reduced);
-  write_cases(folder / "before", finding.before);
+  OwnFiles files(folder);
+  files.write(std::string(kSignature), finding.signature + '\n');
+  files.write("original.fusion", finding.original);
+  files.write("case.fusion", finding.reduced);
+  write_cases(files, "before", finding.before);
   const std::vector<Repro> repros = repros_of(finding);
-  for (const Repro& repro : repros) write_file(folder / repro.file, repro.text);
-  write_file(folder / kLastWritten, markdown_report(finding, repros));
+  for (const Repro& repro : repros) files.write(repro.file, repro.text);
+  files.write(std::string(kLastWritten), markdown_report(finding, repros));
 }
 
 std::string signature_in(const fs::path& folder) {

@@ -14,6 +14,11 @@
 namespace fissure::reports {
 
 bool holds_campaign(const std::filesystem::path& folder);
+
+/// These two throw UserError if the folder is not of that kind, and has files of the same names.
+void require_room_for_campaign(const std::filesystem::path& folder);
+void require_room_for_finding(const std::filesystem::path& folder);
+
 Record load_campaign(const std::filesystem::path& folder);
 
 /// Writes the record, and then the summary and the folder of each finding with a new case.

@@ -3,6 +3,7 @@
 #include "compiler/check.h"
 #include "reports/files.h"
 #include "reports/json.h"
+#include "reports/repros.h"
 
 namespace fissure::oracles {
 
@@ -19,10 +20,9 @@ void to_json(nlohmann::json& json, const Failure& failure) {
 
 void from_json(const nlohmann::json& json, Failure& failure) {
   const std::string name = json.at("kind");
-  auto kind = static_cast<int>(FailureKind::Hang);
-  while (kind >= 0 && name_of(static_cast<FailureKind>(kind)) != name) --kind;
-  if (kind < 0) refuse("there is no kind of failure named '{}'", name);
-  failure = {static_cast<FailureKind>(kind), json.at("call"), json.at("check"), json.at("message")};
+  const std::optional<FailureKind> kind = failure_kind_named(name);
+  if (!kind) refuse("there is no kind of failure named '{}'", name);
+  failure = {*kind, json.at("call"), json.at("check"), json.at("message")};
   if (json.contains("mismatch")) failure.mismatch = json["mismatch"].get<Mismatch>();
 }
 
@@ -34,19 +34,20 @@ using nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Environment, target, device, faults, version,
                                                 commit, torch, nvrtc, driver, gpu, timeout,
-                                                tensor_bytes)
+                                                tensor_bytes, python, versions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plan, seed, shard, shards, max_ops, corpus)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Sample, seconds, cases, calls)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownBug, signature, link, case_path, fixed)
 FISSURE_JSON(Tally, cases, calls, inconclusive, declined, exact_data, real_data,
-             eager_outside_bounds, features)
-FISSURE_JSON(Suspect, index, text, failure, features, history)
+             eager_outside_bounds, features, declines)
+FISSURE_JSON(Suspect, index, text, failure, features, history, script, original, hits)
 FISSURE_JSON(Finding, signature, hits, reductions, failure, reduced, original, before, ops,
              elements, minimal, reduction_seconds, failures, tries, cures, explanation, kernels,
-             sanitizer, script_result, origin, environment, patterns, alike)
+             sanitizer, script, script_result, origin, environment, patterns, alike)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Run, id, plan, environment, next, open, seconds,
-                                                time_limit, time_left, tally, timeline,
-                                                first_reached, unreached, suspects, findings, known)
+                                                time_limit, time_left, cut_short, stall, tally,
+                                                timeline, first_reached, unreached, suspects,
+                                                findings, known)
 
 namespace {
 
@@ -62,6 +63,10 @@ auto load(const std::filesystem::path& file, const std::string& text, std::strin
     return false;
   };
   try {
+    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ||
+        text.find('\0') != std::string::npos) {
+      refuse("the file is binary or UTF-16; save it as UTF-8");
+    }
     std::ignore = json::parse(text, shallow, true, /*ignore_comments=*/true);
     const json root = json::parse(text, nullptr, true, /*ignore_comments=*/true);
     if (root.at("version") != kVersion) {
@@ -74,6 +79,23 @@ auto load(const std::filesystem::path& file, const std::string& text, std::strin
     refuse("{}: not {}: {}", file.string(), what, cause.substr(cause.find(' ') + 1));
   } catch (const UserError& error) {
     refuse("{}: can't be read as {}: {}", file.string(), what, error.what());
+  }
+}
+
+// Release 3b2c8d3 stored neither a target's versions nor its repros, and printed these from the
+// case.
+void add_missing_scripts(Run& run) {
+  const Environment& on = run.environment;
+  if (on.target == "fissure" || !on.versions.empty()) return;
+  const auto script_of = [&](const std::string& text) {
+    return print_repro(on.target == "nvfuser" ? "nvfuser" : "torch",
+                       corpus::parse_case(text, "a finding's case"), {});
+  };
+  for (Finding& finding : run.findings) {
+    if (finding.script.empty()) finding.script = script_of(finding.reduced);
+  }
+  for (Suspect& suspect : run.suspects) {
+    if (suspect.script.empty()) suspect.script = script_of(suspect.text);
   }
 }
 
@@ -122,6 +144,7 @@ Record load_record(const std::filesystem::path& file) {
   return load(file, read_file(file), "a campaign's record", [](const json& root) {
     Record record{root.at("merged"), root.at("runs")};
     if (record.runs.empty()) refuse("it holds no run");
+    for (Run& run : record.runs) add_missing_scripts(run);
     return record;
   });
 }
@@ -133,6 +156,7 @@ std::string print_summary(const Summary& summary) {
   root["findings"] = listed(summary.findings);
   root["fixed"] = listed(summary.fixed);
   root["unreached"] = summary.unreached;
+  root["doubts"] = summary.doubts;
   for (std::size_t i = 0; i < summary.plans.size(); ++i) {
     json run = summary.plans[i];
     run["environment"] = summary.environments[i];

@@ -4,9 +4,19 @@
 
 #include <algorithm>
 
+#include "compiler/check.h"
+#include "reports/files.h"
 #include "reports/markup.h"
 
 namespace fissure::reports {
+
+void require_room_for_junit(const std::filesystem::path& file) {
+  if (!std::filesystem::is_regular_file(file)) return;
+  const std::string text = read_file(file);
+  if (!text.empty() && text.find("<testsuite") == std::string::npos)
+    refuse("{}: this is no JUnit file, and would be overwritten; give another --junit",
+           file.string());
+}
 
 std::string print_junit(std::string_view suite, std::span<const TestResult> results) {
   using Outcome = TestResult::Outcome;

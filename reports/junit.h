@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <span>
 #include <string>
 
@@ -15,6 +16,9 @@ struct TestResult {
   std::string details;
   double seconds = 0;
 };
+
+/// Throws UserError if the file is there, and is not one that `print_junit` made.
+void require_room_for_junit(const std::filesystem::path& file);
 
 std::string print_junit(std::string_view suite, std::span<const TestResult> results);
 

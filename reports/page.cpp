@@ -208,13 +208,19 @@ Markup judging(const Tally& tally) {
   const auto of_calls = [&](std::int64_t count) {
     return fmt::format("{} ({})", counted(count, "call"), share(count, tally.calls));
   };
+  Markup reasons;
+  for (const auto& [reason, calls] : reasons_for_declining(tally))
+    reasons += row("td", {reason, wrap("span", with_commas(calls), "number")});
+  if (!tally.declines.empty())
+    reasons = wrap("table", row("th", {"Reason for declining", "Calls"}) + reasons);
   return wrap(
       "div",
       definitions({{"Inconclusive", of_calls(tally.inconclusive)},
                    {"Declined as not supported", of_calls(tally.declined)},
                    {"Unjudged, exact data", unjudged(tally.exact_data)},
                    {"Unjudged, real-valued data", unjudged(tally.real_data)},
-                   {"Eager outside the bounds", counted(tally.eager_outside_bounds, "element")}}),
+                   {"Eager outside the bounds", counted(tally.eager_outside_bounds, "element")}}) +
+          reasons,
       "card");
 }
 
@@ -248,8 +254,9 @@ std::string byline(const Summary& summary) {
 }  // namespace
 
 std::string html_page(const Summary& summary) {
-  Markup body = wrap("h1", "Fissure campaign") + wrap("p", byline(summary), "muted") +
-                tiles(summary) + charts(summary) + wrap("h2", "Findings") + overview(summary);
+  Markup body = wrap("h1", "Fissure campaign") + wrap("p", byline(summary), "muted");
+  for (const std::string& doubt : summary.doubts) body += wrap("p", "Note: " + doubt, "card new");
+  body += tiles(summary) + charts(summary) + wrap("h2", "Findings") + overview(summary);
   for (const Entry& entry : summary.findings) body += card(entry);
   body += wrap("h2", "What was reached") + coverage(summary);
   body += wrap("h2", "What could not be judged") + judging(summary.tally);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <span>
 
 #include "corpus/data.h"
 
@@ -66,6 +67,10 @@ std::string subject(const Environment& environment) {
                                  environment.device == "sim"   ? "the simulator"
                                  : environment.device == "cpu" ? "the CPU"
                                                                : "cuda, " + environment.gpu);
+  if (!environment.versions.empty()) {
+    const auto& [package, version] = environment.versions.front();
+    text += fmt::format(", with {} {}", package, version);
+  }
   if (!environment.faults.empty()) {
     text += fmt::format(", with {} planted", fmt::join(environment.faults, ", "));
   }
@@ -97,6 +102,7 @@ std::string replay_command(const Finding& finding) {
   std::string command = fmt::format("fissure replay {}case.fusion --device {}",
                                     finding.before.empty() ? "" : "before ", shell_word(on.device));
   if (on.target != "fissure") command += " --target " + shell_word(on.target);
+  if (!on.python.empty()) command += " --python " + shell_word(on.python);
   for (const std::string& fault : on.faults) command += " --plant " + shell_word(fault);
   if (on.timeout > 0) command += fmt::format(" --timeout={:.15g}s", on.timeout);
   if (on.tensor_bytes > 0) command += fmt::format(" --tensor-bytes={}", on.tensor_bytes);
@@ -121,10 +127,14 @@ Facts facts_of(const Finding& finding) {
 }
 
 Facts facts_of(const Environment& environment) {
-  Facts facts = {{"Target", subject(environment)},
-                 {"Fissure", fmt::format("{} ({})", environment.version, environment.commit)},
-                 {"torch", environment.torch},
-                 {"NVRTC", environment.nvrtc}};
+  Facts facts = {{"Target", subject(environment)}};
+  facts.insert(facts.end(), environment.versions.begin(), environment.versions.end());
+  facts.emplace_back("Fissure", fmt::format("{} ({})", environment.version, environment.commit));
+  if (environment.versions.empty()) {
+    facts.insert(facts.end(), {{"torch", environment.torch}, {"NVRTC", environment.nvrtc}});
+  } else {
+    facts.emplace_back("Reference", "eager of libtorch " + environment.torch);
+  }
   if (!environment.driver.empty()) facts.emplace_back("Driver", "CUDA " + environment.driver);
   return facts;
 }
@@ -137,6 +147,39 @@ std::string extent_of(const oracles::Mismatch& mismatch) {
                      counted(corpus::element_count(mismatch.sizes), "element"));
 }
 
+std::vector<std::pair<std::string, std::int64_t>> reasons_for_declining(const Tally& tally) {
+  std::vector<std::pair<std::string, std::int64_t>> reasons(tally.declines.begin(),
+                                                            tally.declines.end());
+  std::ranges::sort(reasons, {},
+                    [](auto& reason) { return std::pair(-reason.second, reason.first); });
+  return reasons;
+}
+
+std::string why_unjudged(const Tally& tally) {
+  std::vector<std::string> parts;
+  if (tally.declined > 0) {
+    const auto reasons = reasons_for_declining(tally);
+    parts.push_back(counted(tally.declined, "call") + " declined");
+    if (!reasons.empty())
+      parts[0] += fmt::format(" ({}{})", reasons.size() > 1 ? "mostly: " : "", reasons[0].first);
+  }
+  if (tally.inconclusive > 0)
+    parts.push_back(counted(tally.inconclusive, "call") + " inconclusive");
+  return parts.empty() ? "no call ran to its end" : fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string why_unjudged(const oracles::Verdict& verdict) {
+  Tally tally;
+  tally.add(verdict);
+  return why_unjudged(tally);
+}
+
+std::string excerpt_of(std::string_view text) {
+  constexpr std::size_t kLongest = 4000;
+  if (text.size() <= kLongest) return std::string(text);
+  return fmt::format("{}\n[...]\n", text.substr(0, text.rfind('\n', kLongest)).substr(0, kLongest));
+}
+
 std::string closing_words(const Summary& summary, const std::string& folder) {
   const Tally& tally = summary.tally;
   std::string text = fmt::format("{} and {} in {}; {} of calls inconclusive",
@@ -144,6 +187,11 @@ std::string closing_words(const Summary& summary, const std::string& folder) {
                                  duration(summary.seconds), share(tally.inconclusive, tally.calls));
   if (tally.declined > 0) text += fmt::format(", {} declined", share(tally.declined, tally.calls));
   text += ".\n";
+  constexpr std::size_t kReasonsShown = 5;
+  const auto reasons = reasons_for_declining(tally);
+  for (const auto& [reason, calls] :
+       std::span(reasons).first(std::min(reasons.size(), kReasonsShown)))
+    text += fmt::format("      {} declined: {}\n", counted(calls, "call"), reason);
   for (const Entry& entry : summary.findings) {
     text +=
         fmt::format("{:5} {}, {}\n      {}/{}\n", entry.known ? "known" : "new",
@@ -153,7 +201,10 @@ std::string closing_words(const Summary& summary, const std::string& folder) {
     text += fmt::format("fixed {} {}\n", bug.signature, bug.link);
   const int fresh = summary.new_findings();
   return text + fmt::format("{}. Report: {}/report.html",
-                            fresh == 0 ? "No new findings" : counted(fresh, "new finding"), folder);
+                            fresh > 0                ? counted(fresh, "new finding")
+                            : summary.doubts.empty() ? "No new findings"
+                                                     : "No verdict",
+                            folder);
 }
 
 }  // namespace fissure::reports

@@ -36,6 +36,16 @@ Facts facts_of(const Environment& environment);
 std::string extent_of(const oracles::Mismatch& mismatch);
 std::string bracketed(const Dims& dims);
 
+/// The reasons for declining, each with its number of calls, the most frequent first.
+std::vector<std::pair<std::string, std::int64_t>> reasons_for_declining(const Tally& tally);
+
+/// "3 calls declined (not today), 1 call inconclusive".
+std::string why_unjudged(const Tally& tally);
+std::string why_unjudged(const oracles::Verdict& verdict);
+
+/// The start of a long text, for a terminal.
+std::string excerpt_of(std::string_view text);
+
 /// What a campaign prints when it ends.
 std::string closing_words(const Summary& summary, const std::string& folder);
 

@@ -6,8 +6,9 @@
 #include <sstream>
 
 #include "compiler/graph/op_table.h"
-#include "corpus/data.h"
 #include "corpus/spelling.h"
+#include "reports/python_inputs.h"
+#include "reports/python_jax.h"
 #include "reports/python_source.h"
 
 namespace fissure::reports {
@@ -16,32 +17,6 @@ namespace {
 
 using corpus::Call;
 using corpus::Case;
-using corpus::Data;
-using corpus::Storage;
-using corpus::TensorArgument;
-
-/// A storage of up to this many elements is written out, which reads better than its recipe.
-constexpr std::int64_t kMaxListed = 24;
-
-constexpr std::string_view kDevice =
-    "device = \"cuda\" if torch.cuda.is_available() else \"cpu\"\n";
-
-constexpr std::string_view kDataFunction =
-    R"(def data(kind, n, dtype, low, high, seed, special=(), device=device):
-    """n numbers from low to high, hashed from their positions."""
-    h = torch.arange(n, device=device) + seed * 0x9E3779B9 % 2**32
-    for _ in range(2):
-        h = (h ^ h >> 16) * 0x45D9F3B % 2**32
-    h ^= h >> 16
-    u = h.double() / 2**32
-    x = (low + ((u * (high - low + 1)).floor() if kind == "integers" else u * (high - low))).to(dtype)
-    if special:
-        x = torch.where(h % 8 == 0, x.new_tensor(special)[h // 8 % len(special)], x)
-    x.recipe = (kind, low, high, seed)  # For `fissure import`.
-    return x
-
-
-)";
 
 constexpr std::string_view kCompiledCheck = R"(
 
@@ -103,90 +78,11 @@ std::string comment(const Case& test_case) {
   return text.empty() ? text : text + "\n";
 }
 
-bool needs_recipe(const Storage& storage) {
-  return storage.data.kind != Data::Kind::Values && storage.elements > kMaxListed;
-}
-
-std::string numbers(const std::vector<Scalar>& values, DType dtype) {
-  constexpr std::size_t kWidth = 88;
-  std::string text;
-  std::size_t line_start = 0;
-  for (const Scalar& value : values) {
-    if (text.size() - line_start > kWidth) {
-      line_start = (text += ",\n        ").size();
-    } else if (!text.empty()) {
-      text += ", ";
-    }
-    text += number(value, dtype);
-  }
-  return "[" + text + "]";
-}
-
-std::string storage_expression(const Storage& storage, bool on_host) {
-  const auto& [dtype, elements, data] = storage;
-  const std::string_view device = on_host ? "\"cpu\"" : "device";
-  if (needs_recipe(storage)) {
-    std::string text =
-        fmt::format("data(\"{}\", {}, {}, {}, {}, seed={}",
-                    corpus::kRecipeNames[static_cast<int>(data.kind)], elements, torch_dtype(dtype),
-                    number(data.low, DType::F64), number(data.high, DType::F64), data.seed);
-    if (data.kind == Data::Kind::Special) {
-      text += ", special=" + numbers(corpus::special_values(dtype), dtype);
-    }
-    return text + (on_host ? ", device=\"cpu\")" : ")");
-  }
-  std::vector<Scalar> values(elements <= kMaxListed ? elements
-                                                    : std::min(elements, std::ssize(data.values)));
-  if (data.kind == Data::Kind::Values && !data.values.empty()) {
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = data.values[i % data.values.size()];
-  } else {
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = corpus::element_at(storage, i);
-  }
-  std::string text = fmt::format("torch.tensor({}, dtype={}, device={})", numbers(values, dtype),
-                                 torch_dtype(dtype), device);
-  if (values.size() == elements) return text;
-  text += fmt::format(".repeat({})", (elements - 1) / values.size() + 1);
-  return elements % values.size() == 0 ? text : fmt::format("{}[:{}].clone()", text, elements);
-}
-
-/// Statements that bind `inputs`.
-std::string inputs(const Fusion& fusion, const Call& call) {
-  std::vector<int> users(call.storages.size());
-  std::vector<bool> on_host(call.storages.size());
-  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-    if (const auto* tensor = std::get_if<TensorArgument>(&call.arguments[i])) {
-      ++users[tensor->storage];
-      if (i < fusion.inputs().size() && fusion.inputs()[i].on_host) on_host[tensor->storage] = true;
-    }
-  }
-  std::string text;
-  Words storages;
-  for (std::size_t i = 0; i < users.size(); ++i) {
-    storages.push_back(storage_expression(call.storages[i], on_host[i]));
-    if (users[i] < 2) continue;
-    text += fmt::format("storage{} = {}\n", i, storages[i]);
-    storages[i] = fmt::format("storage{}", i);
-  }
-  text += "inputs = [\n";
-  for (const corpus::Argument& argument : call.arguments) {
-    if (const auto* scalar = std::get_if<Scalar>(&argument)) {
-      text += fmt::format("    {},\n", number(*scalar, corpus::natural_dtype(*scalar)));
-      continue;
-    }
-    const auto& [storage, sizes, strides, offset] = std::get<TensorArgument>(argument);
-    text += "    " + storages[storage];
-    if (sizes != Dims{call.storages[storage].elements} || strides != Dims{1} || offset != 0) {
-      text += fmt::format(".as_strided({}, {}{})", tuple(sizes), tuple(strides),
-                          offset == 0 ? "" : fmt::format(", {}", offset));
-    }
-    text += ",\n";
-  }
-  return text + "]\n";
-}
-
 struct Script {
+  Arrays arrays = Arrays::Torch;
   std::string standard_imports;
-  std::string imports;  // Beside torch.
+  std::string imports;  // Beside the arrays' own.
+  std::string device = R"("cuda" if torch.cuda.is_available() else "cpu")";
   std::string definition;
   std::string call;
   std::string refusal;  // The exception of a call that must be refused; without one, none is made.
@@ -194,22 +90,24 @@ struct Script {
 
 std::string assemble(const Case& test_case, const Script& script) {
   std::string calls;
-  bool has_recipes = false, has_refusals = false;
+  std::vector<const Call*> made;
+  bool has_refusals = false;
   for (const Call& call : test_case.calls) {
     if (call.must_refuse && script.refusal.empty()) continue;
-    has_recipes |= std::ranges::any_of(call.storages, needs_recipe);
+    made.push_back(&call);
     has_refusals |= call.must_refuse;
-    calls += "\n" + inputs(test_case.fusion, call);
+    calls += "\n" + inputs(script.arrays, test_case.fusion, call);
     if (call.must_refuse) {
       calls += fmt::format("with contextlib.suppress({}):  # This call is invalid.\n    ",
                            script.refusal);
     }
     calls += script.call + "\n";
   }
-  return fmt::format("{}import torch\n{}\n{}{}\n\n{}{}{}",
+  return fmt::format("{}{}{}\n{}{}\n{}{}{}",
                      has_refusals ? "import contextlib\n\n" : script.standard_imports,
-                     script.imports, comment(test_case), kDevice, has_recipes ? kDataFunction : "",
-                     script.definition, calls);
+                     imports_for(script.arrays, test_case), script.imports, comment(test_case),
+                     script.device.empty() ? "" : "device = " + script.device + "\n\n",
+                     input_helpers(script.arrays, made), script.definition, calls);
 }
 
 /// The arguments of fissure.Options.
@@ -233,17 +131,19 @@ Words option_arguments(const Options& options, std::span<const std::string> faul
 }  // namespace
 }  // namespace python
 
-std::string python_repro(const corpus::Case& test_case, std::span<const std::string> faults) {
+std::string python_repro(const corpus::Case& test_case, std::span<const std::string> faults,
+                         std::string_view device) {
   using namespace python;
   const std::string setup = fmt::format(
       "\n\noptions = fissure.Options(\n    {},\n)\n"
       "with FusionDefinition(options=options, strict=False) as fd:\n    nvfuser_fusion(fd)\n",
       fmt::join(option_arguments(test_case.options, faults), ",\n    "));
-  return assemble(test_case,
-                  {.imports = "\nimport fissure\nfrom fissure import DataType, FusionDefinition\n",
+  Script script = {.imports = "\nimport fissure\nfrom fissure import DataType, FusionDefinition\n",
                    .definition = definition(test_case, Dialect::Fissure) + setup,
                    .call = "fd.validate(inputs, device=device)",
-                   .refusal = "fissure.UserError"});
+                   .refusal = "fissure.UserError"};
+  if (!device.empty()) script.device = device == "cuda" ? R"("cuda")" : R"("cpu")";
+  return assemble(test_case, script);
 }
 
 std::string nvfuser_repro(const corpus::Case& test_case) {
@@ -254,6 +154,15 @@ std::string nvfuser_repro(const corpus::Case& test_case) {
                                  "\n\nwith FusionDefinition() as fd:\n    nvfuser_fusion(fd)\n",
                    .call = "outputs = fd.execute(inputs, device=device)",
                    .refusal = "RuntimeError"});
+}
+
+std::string jax_repro(const corpus::Case& test_case) {
+  using namespace python;
+  return assemble(test_case, {.arrays = Arrays::NumPy,
+                              .imports = std::string(kJaxImports),
+                              .device = "",
+                              .definition = jax_function(test_case) + "\n",
+                              .call = "outputs = call(*inputs)\nprint(outputs)"});
 }
 
 std::string torch_repro(const corpus::Case& test_case) {

@@ -10,11 +10,16 @@
 namespace fissure::reports {
 
 /// Against fissure.FusionDefinition, op for op, with the case's options and these planted faults.
-/// It raises AssertionError where Fissure is wrong.
-std::string python_repro(const corpus::Case& test_case, std::span<const std::string> faults = {});
+/// It raises AssertionError where Fissure is wrong. Given a `device`, "sim" or "cuda", it runs
+/// there.
+std::string python_repro(const corpus::Case& test_case, std::span<const std::string> faults = {},
+                         std::string_view device = {});
 
 /// Against nvfuser_direct. What nvFuser lacks, such as a flip, is made from the ops that it has.
 std::string nvfuser_repro(const corpus::Case& test_case);
+
+/// Through jax.jit, and prints the results.
+std::string jax_repro(const corpus::Case& test_case);
 
 /// In plain PyTorch, which prints eager's results, or holds torch.compile against them if the case
 /// has the style "backend". Calls that must be refused are left out.

@@ -12,6 +12,7 @@ namespace fissure::reports {
 namespace {
 
 constexpr std::size_t kMostAlike = 32;
+constexpr std::size_t kMostReasons = 64;
 
 void add_to(oracles::ElementCount& sum, const oracles::ElementCount& count) {
   sum.all += count.all;
@@ -27,6 +28,10 @@ void add_counts(Tally& sum, const Counts& counts) {
   sum.eager_outside_bounds += counts.eager_outside_bounds;
   add_to(sum.exact_data, counts.exact_data);
   add_to(sum.real_data, counts.real_data);
+  for (const auto& [reason, calls] : counts.declines) {
+    const bool has_room = sum.declines.size() < kMostReasons || sum.declines.contains(reason);
+    sum.declines[has_room ? reason : "other reasons"] += calls;
+  }
 }
 
 }  // namespace
@@ -34,6 +39,7 @@ void add_counts(Tally& sum, const Counts& counts) {
 void Tally::add(const oracles::Verdict& verdict) {
   ++cases;
   add_counts(*this, verdict);
+  if (verdict.declined > 0) return;
   for (const std::string& feature : verdict.features) ++features[feature];
 }
 
@@ -52,12 +58,23 @@ std::string symptom_of(const oracles::Failure& failure) {
 Finding untriaged(const Suspect& suspect, const Environment& environment) {
   const corpus::Case test_case = corpus::parse_case(suspect.text, "the failing case");
   return {.signature = symptom_of(suspect.failure),
+          .hits = suspect.hits,
           .failure = suspect.failure,
           .reduced = suspect.text,
-          .original = suspect.text,
+          .original = suspect.original.empty() ? suspect.text : suspect.original,
           .ops = test_case.fusion.op_count(),
           .elements = largest_argument(test_case),
+          .script = suspect.script,
           .environment = environment};
+}
+
+Suspect still_suspect(Suspect suspect, Finding so_far) {
+  if (!so_far.before.empty()) return suspect;  // Its smaller case would not fail alone.
+  suspect.text = std::move(so_far.reduced);
+  suspect.original = std::move(so_far.original);
+  suspect.failure = std::move(so_far.failure);
+  suspect.script = std::move(so_far.script);
+  return suspect;
 }
 
 std::int64_t largest_argument(const corpus::Case& test_case) {

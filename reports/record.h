@@ -26,6 +26,10 @@ struct Environment {
   std::string gpu;
   double timeout = 0;  // In seconds. These two are 0 unless an option set them.
   std::int64_t tensor_bytes = 0;
+
+  // Of a target in Python. `torch` and `nvrtc` are then those of the reference.
+  std::string python;                                         // As --python named it.
+  std::vector<std::pair<std::string, std::string>> versions;  // As the target gives them.
 };
 
 /// Which cases a run takes. Its positions 0, 1, 2, ... stand for the cases numbered `shard`,
@@ -59,7 +63,9 @@ struct Tally {
   oracles::ElementCount exact_data;
   oracles::ElementCount real_data;
   std::int64_t eager_outside_bounds = 0;
-  std::map<std::string, std::int64_t> features;  // How many cases reached each.
+  std::map<std::string, std::int64_t>
+      features;  // How many cases reached each, and had no call declined.
+  std::map<std::string, std::int64_t> declines;  // The declined calls, by the reason given.
 
   void add(const oracles::Verdict& verdict);
   Tally& operator+=(const Tally& other);
@@ -78,6 +84,9 @@ struct Suspect {
   oracles::Failure failure;
   std::set<std::string> features;
   std::vector<Range> history;  // What its worker had run before it.
+  std::string script;          // The verdict's.
+  std::string original;        // If a triage that was cut short has shrunk `text`.
+  std::int64_t hits = 1;       // More, if it stands for others that found no room in the queue.
 };
 
 /// A bucket of failures, with the smallest case that any of them was reduced to.
@@ -105,7 +114,8 @@ struct Finding {
   std::string explanation;
   std::vector<std::string> kernels;
   std::string sanitizer;      // What compute-sanitizer said.
-  std::string script_result;  // What came of running repro.py, for a target that is not Fissure.
+  std::string script;         // repro.py, for a target that is not Fissure,
+  std::string script_result;  // and what came of running it.
 
   std::string origin;  // As in "case 12 of seed 7".
   Environment environment;
@@ -120,7 +130,7 @@ struct KnownBug {
   std::string signature;
   std::string link;
   std::string case_path;
-  bool fixed = false;  // Its case passed when the run began.
+  bool fixed = false;  // Its case passed in this run.
 };
 
 /// One campaign, or one shard of it, through all its resumptions.
@@ -134,6 +144,8 @@ struct Run {
   double seconds = 0;
   double time_limit = 0;  // Of the latest command, and what it has left if it was cut short.
   double time_left = 0;
+  bool cut_short = false;  // The latest command has not reached its end.
+  std::string stall;       // A case that took most of that command's time, and gave no verdict.
 
   Tally tally;
   std::vector<Sample> timeline;
@@ -155,6 +167,9 @@ std::string symptom_of(const oracles::Failure& failure);
 
 /// The finding that a suspect stands for until it has been triaged.
 Finding untriaged(const Suspect& suspect, const Environment& environment);
+
+/// The suspect with the smaller case of a triage that did not get to its end.
+Suspect still_suspect(Suspect suspect, Finding so_far);
 
 /// In elements.
 std::int64_t largest_argument(const corpus::Case& test_case);

@@ -14,15 +14,22 @@ using Faults = std::span<const std::string>;
 
 struct Format {
   std::string_view name;
-  std::string_view file;
-  std::string (*print)(const corpus::Case&, Faults);
+  std::string_view file;  // In a finding's folder, if it goes there.
+  std::string (*print)(const corpus::Case&, Faults, std::string_view device);
 };
 
-constexpr std::array<Format, 4> kFormats = {{
-    {"cpp", "repro.cpp", [](const corpus::Case& c, Faults faults) { return cpp_repro(c, faults); }},
-    {"python", "repro.py", [](const corpus::Case& c, Faults f) { return python_repro(c, f); }},
-    {"torch", "repro_torch.py", [](const corpus::Case& c, Faults) { return torch_repro(c); }},
-    {"nvfuser", "repro_nvfuser.py", [](const corpus::Case& c, Faults) { return nvfuser_repro(c); }},
+template <std::string (*print)(const corpus::Case&)>
+std::string for_another(const corpus::Case& test_case, Faults /*faults*/,
+                        std::string_view /*device*/) {
+  return print(test_case);
+}
+
+constexpr std::array<Format, 5> kFormats = {{
+    {"cpp", "repro.cpp", cpp_repro},
+    {"python", "repro.py", python_repro},
+    {"torch", "repro_torch.py", for_another<torch_repro>},
+    {"nvfuser", "repro_nvfuser.py", for_another<nvfuser_repro>},
+    {"jax", "", for_another<jax_repro>},
 }};
 
 }  // namespace
@@ -34,25 +41,35 @@ std::vector<std::string> repro_formats() {
   return names;
 }
 
+std::vector<std::string> repro_files() {
+  std::vector<std::string> names;
+  for (const Format& format : kFormats) {
+    if (!format.file.empty()) names.emplace_back(format.file);
+  }
+  return names;
+}
+
 std::string print_repro(std::string_view format, const corpus::Case& test_case, Faults faults) {
   const auto* found = std::ranges::find(kFormats, format, &Format::name);
   if (found == kFormats.end()) refuse("there is no repro format named '{}'", format);
-  return found->print(test_case, faults);
-}
-
-std::string_view script_format(std::string_view target) {
-  return target == "fissure" ? "python" : target == "nvfuser" ? "nvfuser" : "torch";
+  return found->print(test_case, faults, {});
 }
 
 std::vector<Repro> repros_of(const Finding& finding) {
   const corpus::Case test_case = corpus::parse_case(finding.reduced, "the reduced case");
+  const Environment& on = finding.environment;
+  const bool is_own = on.target == "fissure";
   std::vector<Repro> repros;
-  repros.reserve(kFormats.size());
   for (const Format& format : kFormats) {
-    const std::string_view name =
-        format.name == "python" ? script_format(finding.environment.target) : format.name;
-    repros.push_back(
-        {std::string(format.file), print_repro(name, test_case, finding.environment.faults)});
+    if (format.file.empty()) continue;
+    try {
+      const std::string text = format.name == "python" && !is_own
+                                   ? finding.script
+                                   : format.print(test_case, on.faults, is_own ? on.device : "");
+      if (!text.empty()) repros.push_back({std::string(format.file), text});
+    } catch (const NotSupported&) {
+      continue;
+    }
   }
   return repros;
 }

@@ -10,16 +10,17 @@ struct Repro {
   std::string text;
 };
 
-/// "cpp", "python", "torch" and "nvfuser".
+/// "cpp", "python", "torch", "nvfuser" and "jax".
 std::vector<std::string> repro_formats();
 
+/// The names of a finding's repros.
+std::vector<std::string> repro_files();
+
+/// Throws NotSupported if the format can't express the case.
 std::string print_repro(std::string_view format, const corpus::Case& test_case,
                         std::span<const std::string> faults);
 
-/// The format of repro.py: a target's finding is shown in its own language.
-std::string_view script_format(std::string_view target);
-
-/// One for each format.
+/// repro.py calls the finding's own target. The others are there if they can express its case.
 std::vector<Repro> repros_of(const Finding& finding);
 
 }  // namespace fissure::reports

@@ -190,6 +190,10 @@ bool names_its_bucket(const oracles::Failure& failure) {
   }
 }
 
+std::string_view signature_kind(const oracles::Failure& failure) {
+  return is_wrong_code(failure) ? kWrongResult : name_of(failure.kind);
+}
+
 std::string signature_of(const Finding& finding, const corpus::Case& reduced,
                          const Names& features) {
   const oracles::Failure& failure = finding.failure;
@@ -201,8 +205,7 @@ std::string signature_of(const Finding& finding, const corpus::Case& reduced,
 
   const bool has_cure = !finding.cures.empty() && !only_regroups(finding.cures.front());
   const std::string cure = has_cure ? std::string(kIn) + finding.cures.front() : "";
-  const std::string head =
-      std::string(is_wrong_code(failure) ? "wrong-result" : name_of(failure.kind)) + cure;
+  const std::string head = std::string(signature_kind(failure)) + cure;
   const Names needs = needs_of(finding, reduced.fusion, features);
   // The cure of another target's bug is one of its few layers, which alone would cover all there.
   if (needs.empty() && (!has_cure || finding.environment.target != "fissure"))

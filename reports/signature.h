@@ -10,6 +10,11 @@
 
 namespace fissure::reports {
 
+inline constexpr std::string_view kWrongResult = "wrong-result";
+
+/// The word with which its signature starts, unless that names a stale plan.
+std::string_view signature_kind(const oracles::Failure& failure);
+
 /// Whether the failure's symptom is its signature.
 bool names_its_bucket(const oracles::Failure& failure);
 

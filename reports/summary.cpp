@@ -6,6 +6,7 @@
 #include <cctype>
 #include <tuple>
 
+#include "reports/phrases.h"
 #include "reports/signature.h"
 
 namespace fissure::reports {
@@ -14,7 +15,7 @@ namespace {
 bool is_repeated(const Run& run, const Record& record) {
   const auto work = [](const Run& r) {
     const Environment& on = r.environment;
-    return std::tie(r.plan, on.target, on.device, on.faults, on.commit, on.gpu);
+    return std::tie(r.plan, on.target, on.device, on.faults, on.commit, on.gpu, on.versions);
   };
   return std::ranges::any_of(record.runs, [&](const Run& other) {
     return work(other) == work(run) &&
@@ -105,7 +106,26 @@ std::vector<Entry> entries_of(std::map<std::string, Finding> buckets,
   return entries;
 }
 
+std::string doubt_about(const Run& run) {
+  const Tally& tally = run.tally;
+  if (run.cut_short) return "it is still running, or was stopped before its end";
+  if (!run.stall.empty()) {
+    return run.stall + ", and may hang; give more --time, or a shorter --timeout";
+  }
+  const std::int64_t judged = tally.calls - tally.declined - tally.inconclusive;
+  // A shard of a few cases may have none.
+  const bool had_work = run.next > 0 || run.time_limit > 0;
+  if (!had_work || !is_next_to_nothing(judged, std::max(tally.calls, tally.cases))) return {};
+  if (tally.calls == 0) return "no call was judged";
+  return fmt::format("only {} of its calls could be judged: {}", with_commas(judged),
+                     why_unjudged(tally));
+}
+
 }  // namespace
+
+bool is_next_to_nothing(std::int64_t judged, std::int64_t all) {
+  return judged == 0 || 10 * judged < all;
+}
 
 int Summary::new_findings() const {
   return static_cast<int>(std::ranges::count_if(findings, [](const Entry& e) { return !e.known; }));
@@ -117,6 +137,12 @@ Summary summarize(const Record& record) {
   for (const Run& run : record.runs) {
     if (is_repeated(run, record)) continue;
     counted.push_back(&run);
+    if (const std::string doubt = doubt_about(run); !doubt.empty()) {
+      const auto& [seed, shard, shards, max_ops, corpus] = run.plan;
+      summary.doubts.push_back(fmt::format(
+          "{} can't pass: {}",
+          shards > 1 ? fmt::format("shard {}/{}", shard, shards) : "the campaign", doubt));
+    }
     summary.plans.push_back(run.plan);
     summary.environments.push_back(run.environment);
     summary.seconds += run.seconds;

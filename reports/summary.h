@@ -23,8 +23,14 @@ struct Summary {
   std::vector<Entry> findings;  // The new ones first, and of those the most frequent.
   std::vector<KnownBug> fixed;
 
+  /// Why it says little if there is no new finding: a run was cut short, or judged next to nothing.
+  std::vector<std::string> doubts;
+
   [[nodiscard]] int new_findings() const;
 };
+
+/// Less than a tenth. Sound campaigns judge nearly all, so this is a broken setup and not bad luck.
+bool is_next_to_nothing(std::int64_t judged, std::int64_t all);
 
 /// Of runs that took the same cases on the same build, only the furthest is counted.
 Summary summarize(const Record& record);

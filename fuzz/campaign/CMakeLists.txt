@@ -4,7 +4,7 @@ add_custom_target(fissure_build_facts BYPRODUCTS build_facts.h VERBATIM
 
 # It is handed its Runner, and so links without libtorch.
 fissure_library(fissure_campaign SOURCES *.cpp
-  LINKS fissure_reports fissure_generator fissure_reducer fissure_faults)
+  LINKS fissure_process fissure_reports fissure_generator fissure_reducer fissure_faults)
 target_include_directories(fissure_campaign PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(fissure_campaign fissure_build_facts)
 # Its processes spend their time waiting for cases, so this code takes longer to optimize than to run.

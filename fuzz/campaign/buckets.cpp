@@ -14,6 +14,8 @@ using Features = std::set<std::string>;
 // the pattern nearest to it, so that soon all of the bug's failures fit one.
 constexpr int kNarrowPatterns = 12;
 
+constexpr std::size_t kLongestQueue = 256;
+
 // Their share of the hits tends to 0, but a long campaign still gets to a rarer bug among them.
 int reductions_allowed(std::int64_t hits) {
   return 2 + static_cast<int>(std::sqrt(static_cast<double>(hits)) / 2);
@@ -58,20 +60,30 @@ bool count_if_familiar(const reports::Suspect& suspect, std::vector<Finding>& bu
   }
   if (closest == nullptr || reductions_under(*closest, buckets) < reductions_allowed(closest->hits))
     return false;
-  ++closest->hits;
+  closest->hits += suspect.hits;
   return true;
 }
 
-bool file_if_known(const reports::Suspect& suspect, const std::string& origin, reports::Run& run) {
+bool is_known_error(const reports::Suspect& suspect, std::span<const reports::KnownBug> bugs) {
   const auto is_it = [symptom = reports::symptom_of(suspect.failure)](const auto& bug) {
     return !bug.fixed && bug.signature == symptom;
   };
-  if (!reports::names_its_bucket(suspect.failure) || std::ranges::none_of(run.known, is_it))
-    return false;
-  Finding finding = reports::untriaged(suspect, run.environment);
-  finding.origin = origin;
-  file_finding(std::move(finding), run.findings);
-  return true;
+  return reports::names_its_bucket(suspect.failure) && std::ranges::any_of(bugs, is_it);
+}
+
+void add_to_queue(reports::Suspect suspect, std::vector<reports::Suspect>& queue) {
+  queue.push_back(std::move(suspect));
+  if (queue.size() <= kLongestQueue) return;
+  std::map<std::string, std::vector<reports::Suspect*>> by_symptom;
+  for (reports::Suspect& one : queue) by_symptom[reports::symptom_of(one.failure)].push_back(&one);
+  const auto& alike = std::ranges::max_element(by_symptom, {}, [](auto& entry) {
+                        return entry.second.size();
+                      })->second;
+  if (alike.size() == 1) return;
+  const auto [shortest, longest] =
+      std::ranges::minmax(alike, {}, [](const reports::Suspect* one) { return one->text.size(); });
+  shortest->hits += longest->hits;
+  queue.erase(queue.begin() + (longest - queue.data()));
 }
 
 int reductions_of(const std::string& symptom, const std::vector<Finding>& buckets) {

@@ -6,6 +6,8 @@
 // bug hides among them.
 #pragma once
 
+#include <span>
+
 #include "reports/signature.h"
 
 namespace fissure::fuzz {
@@ -13,9 +15,13 @@ namespace fissure::fuzz {
 /// Counts the suspect as a hit of a bucket that has had its reductions, if it looks like one.
 bool count_if_familiar(const reports::Suspect& suspect, std::vector<reports::Finding>& buckets);
 
-/// Files the suspect as it is, if its symptom is the signature of a known bug that is not fixed: no
-/// reduction could move it to another bucket.
-bool file_if_known(const reports::Suspect& suspect, const std::string& origin, reports::Run& run);
+/// Whether its symptom is the signature of a bug that is not fixed: no reduction could move it to
+/// another bucket.
+bool is_known_error(const reports::Suspect& suspect, std::span<const reports::KnownBug> bugs);
+
+/// The queue for triage is bounded, and with it the record. When it is full, the longest case of
+/// the most frequent symptom becomes a hit of the shortest.
+void add_to_queue(reports::Suspect suspect, std::vector<reports::Suspect>& queue);
 
 /// How many reductions this symptom's buckets have had; 0 for a symptom never seen.
 int reductions_of(const std::string& symptom, const std::vector<reports::Finding>& buckets);

@@ -13,9 +13,9 @@
 #include "fuzz/campaign/diagnose.h"
 #include "fuzz/campaign/known_bugs.h"
 #include "fuzz/campaign/log.h"
-#include "fuzz/campaign/process.h"
 #include "fuzz/campaign/supervisor.h"
 #include "fuzz/generator/features.h"
+#include "fuzz/process/process.h"
 #include "reports/folder.h"
 #include "reports/phrases.h"
 
@@ -26,7 +26,6 @@ namespace fs = std::filesystem;
 using reports::Record;
 using reports::Run;
 
-constexpr double kDefaultSeconds = 60;
 constexpr double kPageSeconds = 15;
 
 // A POSIX lock works over NFS, is not inherited by workers, and ends with its process.
@@ -82,11 +81,37 @@ Run resumed_run(const Rig& rig, const CampaignSettings& settings) {
   return std::move(run);
 }
 
+// Release 3b2c8d3 knew a corpus by its names alone, so the files may have changed since they ran.
+void require_same_corpus(Run& run, const CaseSource& source, const fs::path& out) {
+  if (run.plan.corpus == source.corpus_digest()) return;
+  if (run.plan.corpus != source.digest_of_names()) {
+    refuse(
+        "{}: the campaign there began with another --corpus, or with other files in it; give "
+        "another --out",
+        out.string());
+  }
+  reports::Range again;
+  while (again.end < run.next && run.plan.index_at(again.end) < source.corpus_size()) ++again.end;
+  if (again.size() > 0) run.open.push_back(again);
+}
+
+// A campaign that has nothing left to do would give last night's verdict on tonight's build.
+void require_work_or_same_build(const Run& run, std::int64_t end, const Rig& rig,
+                                const fs::path& out) {
+  const auto build = [](const reports::Environment& on) {
+    return std::tie(on.commit, on.torch, on.nvrtc, on.driver, on.versions);
+  };
+  if (run.next < end || !run.open.empty() || build(run.environment) == build(rig.environment))
+    return;
+  refuse("{}: the campaign there has run all its cases, on another build; give another --out",
+         out.string());
+}
+
 // Sets the run's time, and gives the position at which it ends.
 std::int64_t set_limits(Run& run, const CampaignSettings& settings, const CaseSource& source) {
   std::optional<std::int64_t> cases = settings.cases;
   if (!cases && !settings.seconds && source.corpus_size() > 0) cases = source.corpus_size();
-  const double seconds = settings.seconds.value_or(cases ? 0 : kDefaultSeconds);
+  const double seconds = settings.seconds.value_or(cases ? 0 : kDefaultCampaignSeconds);
   if (seconds != run.time_limit || run.time_left == 0) run.time_limit = run.time_left = seconds;
   if (!cases) return std::numeric_limits<std::int64_t>::max();
   return (*cases / settings.shards) + (settings.shard < *cases % settings.shards ? 1 : 0);
@@ -96,6 +121,7 @@ std::int64_t set_limits(Run& run, const CampaignSettings& settings, const CaseSo
 
 reports::Summary run_campaign(const Rig& rig, const CampaignSettings& settings) {
   if (settings.sanitize) require_sanitizer(rig);
+  reports::require_room_for_campaign(settings.out);
   const Descriptor lock = lock_folder(settings.out);
   const bool resumes = reports::holds_campaign(settings.out);
   Record record{.runs = {resumes ? resumed_run(rig, settings) : new_run(rig, settings)}};
@@ -105,20 +131,25 @@ reports::Summary run_campaign(const Rig& rig, const CampaignSettings& settings) 
   generator.max_ops = run.plan.max_ops;
   generate(run.plan.seed, 0, generator);  // Refuses bad settings before anything is stored.
   const CaseSource source(run.plan.seed, generator, settings.corpus);
-  if (resumes && run.plan.corpus != source.corpus_digest()) {
-    refuse("{}: the campaign there began with another --corpus; give another --out",
-           settings.out.string());
+  const std::int64_t end = set_limits(run, settings, source);
+  if (resumes) {
+    require_same_corpus(run, source, settings.out);
+    require_work_or_same_build(run, end, rig, settings.out);
   }
   run.plan.corpus = source.corpus_digest();
   run.environment = rig.environment;
-  const std::int64_t end = set_limits(run, settings, source);
-
-  Log(settings.log)
-      .line(fmt::format("{} {}. Seed {}, {}, folder {}", resumes ? "Resuming" : "Fuzzing",
-                        reports::subject(rig.environment), run.plan.seed,
-                        reports::counted(settings.jobs, "job"), settings.out.string()));
   run.known.clear();
-  if (!settings.known_bugs.empty()) run.known = check_known_bugs(rig, settings.known_bugs);
+  if (!settings.known_bugs.empty()) run.known = read_known_bugs(settings.known_bugs);
+  run.cut_short = true;
+
+  Log log(settings.log);
+  log.line(fmt::format("{} {}. Seed {}, {}, folder {}", resumes ? "Resuming" : "Fuzzing",
+                       reports::subject(rig.environment), run.plan.seed,
+                       reports::counted(settings.jobs, "job"), settings.out.string()));
+  if (const std::vector<fs::path>& others = source.left_out(); !others.empty()) {
+    log.line(fmt::format("Leaving out {} of the corpus with text that is no case, such as {}",
+                         reports::counted(std::ssize(others), "file"), others[0].string()));
+  }
 
   double page_written_at = now();
   const auto save = [&] {
@@ -140,6 +171,7 @@ reports::Summary merge_campaigns(const std::vector<fs::path>& folders, const fs:
   for (const fs::path& folder : folders) records.push_back(reports::load_campaign(folder));
   Record record = reports::merge(records);
 
+  reports::require_room_for_campaign(out);
   const Descriptor lock = lock_folder(out);
   if (reports::holds_campaign(out)) {
     // A campaign's own folder may get its reports written anew, but must keep its record.

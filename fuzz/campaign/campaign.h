@@ -7,12 +7,17 @@
 #include <filesystem>
 
 #include "fuzz/campaign/rig.h"
+#include "fuzz/process/process.h"
 #include "reports/summary.h"
 
 namespace fissure::fuzz {
 
+inline constexpr double kDefaultCampaignSeconds = 60;
+
 struct CampaignSettings {
   std::filesystem::path out;
+
+  double began = now();  // `seconds` count from here.
 
   // With neither, a campaign ends with its corpus, or after a minute if it has none.
   std::optional<double> seconds;      // A command that was cut short resumes with what it had left.
@@ -27,7 +32,7 @@ struct CampaignSettings {
   int jobs = 1;
   std::filesystem::path corpus;
   std::filesystem::path known_bugs;
-  double reduce_seconds = 60;  // For each reduction, and for all that are left at the end.
+  double reduce_seconds = 60;  // For each reduction.
   bool sanitize = false;
   std::FILE* log = stdout;
 };

@@ -6,15 +6,13 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <sstream>
 
 #include "compiler/check.h"
 #include "corpus/data.h"
 #include "fuzz/campaign/messages.h"
-#include "fuzz/campaign/process.h"
 #include "fuzz/faults/faults.h"
+#include "fuzz/process/process.h"
 #include "reports/files.h"
-#include "reports/repros.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -46,18 +44,7 @@ class NamelessFile {
   Descriptor file_;
 };
 
-// The line that ends Python's last traceback. PyTorch follows it with lines of advice.
-std::string last_exception(const std::string& output) {
-  const std::size_t traceback = output.rfind("Traceback (most recent call last):\n");
-  std::istringstream lines(traceback == std::string::npos ? output : output.substr(traceback));
-  std::string last;
-  for (std::string line; std::getline(lines, line);) {
-    if (line.empty() || line.starts_with(' ') || line.starts_with("Traceback")) continue;
-    last = line;
-    if (traceback != std::string::npos) break;
-  }
-  return last;
-}
+double patience(const Rig& rig, double seconds) { return std::min(seconds, rig.deadline - now()); }
 
 }  // namespace
 
@@ -125,7 +112,8 @@ void explain_into(reports::Finding& finding, const Rig& rig, const corpus::Case&
     return encode(last.kernels);
   };
   try {
-    finding.kernels = decode<std::vector<std::string>>(compute_apart(plan, rig.timeout));
+    finding.kernels =
+        decode<std::vector<std::string>>(compute_apart(plan, patience(rig, rig.timeout)));
     finding.explanation = finding.kernels.back();
     finding.kernels.pop_back();
   } catch (const Error& error) {
@@ -150,31 +138,18 @@ Remedies switched_off(const corpus::Case& test_case) {
   return remedies;
 }
 
-std::string try_script(const Rig& rig, const corpus::Case& test_case) {
-  if (rig.runner.target != "inductor" && rig.runner.target != "nvfuser") return {};
-  const NamelessFile script(
-      reports::print_repro(reports::script_format(rig.runner.target), test_case, {}));
-  std::vector<std::string> command = rig.runner.python;
-  if (rig.runner.device == DeviceKind::Cpu)
-    command.insert(command.begin(), {"env", "CUDA_VISIBLE_DEVICES="});
-  command.push_back(script.path());
-  const Exit exit = run_program(command, rig.timeout);
-  if (exit.signal != 0) return fmt::format("was run, and ended by signal {}", exit.signal);
-  if (exit.status == 0) return "was run, and PASSED: it does not show this failure";
-  return "was run, and failed: " + last_exception(exit.output).substr(0, 200);
-}
-
 std::string sanitize(const Rig& rig, std::span<const corpus::Case> before,
                      const corpus::Case& test_case) {
   std::vector<std::string> command = {std::string(kSanitizer), this_program(),  "replay",
                                       "--in-process",          "--device=cuda", "--target",
                                       rig.runner.target};
+  if (!rig.environment.python.empty()) command.push_back("--python=" + rig.environment.python);
   for (const std::string& fault : rig.runner.faults) command.push_back("--plant=" + fault);
   std::vector<NamelessFile> files;
   for (const corpus::Case& earlier : before) files.emplace_back(corpus::print_case(earlier));
   files.emplace_back(corpus::print_case(test_case));
   for (const NamelessFile& file : files) command.push_back(file.path());
-  return run_program(command, kPatienceSeconds).output;
+  return run_program(command, patience(rig, kPatienceSeconds)).output;
 }
 
 void require_sanitizer(const Rig& rig) {

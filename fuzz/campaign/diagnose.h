@@ -29,10 +29,6 @@ void explain_into(reports::Finding& finding, const Rig& rig, const corpus::Case&
 /// The case with each of the compiler's switches off in turn, the most telling first.
 Remedies switched_off(const corpus::Case& test_case);
 
-/// Runs the case's repro.py, which for these targets needs no Fissure, and says whether it failed.
-/// Gives nothing for any other target.
-std::string try_script(const Rig& rig, const corpus::Case& test_case);
-
 /// What compute-sanitizer says of the case, when `before` runs first.
 std::string sanitize(const Rig& rig, std::span<const corpus::Case> before,
                      const corpus::Case& test_case);

@@ -22,8 +22,9 @@ call
 end
 )";
   try {
-    const auto failure =
-        Sandbox(set_up(base, device)).judge(corpus::parse_case(kCase, "trial")).failure;
+    const auto failure = Sandbox(set_up(base, {.device = std::string(device)}))
+                             .judge(corpus::parse_case(kCase, "trial"))
+                             .failure;
     return failure ? describe(*failure) : "";
   } catch (const Error& error) {
     return error.what();
@@ -36,7 +37,8 @@ std::string nvrtc_trial() {
     cuda::compile({&source, 1});
     return {};
   } catch (const Error& error) {
-    return fmt::format("{}\nReinstall torch, which brings NVRTC.", error.what());
+    return fmt::format("{}\nRun: pip install --force-reinstall 'nvidia-cuda-nvrtc==13.*'",
+                       error.what());
   }
 }
 

@@ -8,40 +8,42 @@
 #include "reports/files.h"
 #include "reports/folder.h"
 #include "reports/formats.h"
+#include "reports/known_bugs_edits.h"
 
 namespace fissure::fuzz {
 namespace {
 
 namespace fs = std::filesystem;
 
-// So that a flaky bug is seldom called fixed.
 constexpr int kPassesToBeFixed = 3;
 
-bool is_fixed(Sandbox& sandbox, const fs::path& path) {
-  const corpus::Case test_case = corpus::load_case(path);
+}  // namespace
+
+bool is_fixed(const Rig& rig, const fs::path& case_file) {
+  const corpus::Case test_case = corpus::load_case(case_file);
+  Sandbox sandbox(rig);
   for (int i = 0; i < kPassesToBeFixed; ++i) {
-    const oracles::Verdict verdict = unless_invalid(sandbox.judge(test_case), path);
+    const oracles::Verdict verdict = sandbox.judge(test_case);
+    if (verdict.failure && lacks_resources(*verdict.failure)) return false;
+    unless_invalid(verdict, case_file);
     if (verdict.failure || verdict.declined > 0 || !verdict.is_conclusive()) return false;
   }
   return true;
 }
 
-}  // namespace
-
 fs::path case_of(const reports::KnownBug& bug, const fs::path& file) {
   return file.parent_path() / bug.case_path;
 }
 
-std::vector<reports::KnownBug> check_known_bugs(const Rig& rig, const fs::path& file) {
+std::vector<reports::KnownBug> read_known_bugs(const fs::path& file) {
   std::vector<reports::KnownBug> bugs = reports::load_known_bugs(file);
-  Sandbox sandbox(rig);
-  for (reports::KnownBug& bug : bugs) bug.fixed = is_fixed(sandbox, case_of(bug, file));
+  for (const reports::KnownBug& bug : bugs) corpus::load_case(case_of(bug, file));
   return bugs;
 }
 
 fs::path promote(const Promotion& promotion) {
   const fs::path folder =
-      is_case_file(promotion.finding) ? promotion.finding.parent_path() : promotion.finding;
+      fs::is_regular_file(promotion.finding) ? promotion.finding.parent_path() : promotion.finding;
   const std::string signature = reports::signature_in(folder);
   if (fs::exists(folder / "before") && !files_under(folder / "before").empty()) {
     refuse(
@@ -63,7 +65,7 @@ fs::path promote(const Promotion& promotion) {
   }
   fs::path path =
       into / (promotion.name.empty() ? reports::file_name_for(signature) : promotion.name);
-  if (!is_case_file(path)) path += ".fusion";
+  if (path.extension() != ".fusion") path += ".fusion";
   const std::string text = corpus::print_case(test_case);
   if (fs::exists(path)) {
     corpus::Case existing = corpus::load_case(path);
@@ -80,9 +82,13 @@ fs::path promote(const Promotion& promotion) {
   auto listed = std::ranges::find_if(bugs, [&](const reports::KnownBug& bug) {
     return bug.signature == signature && fs::path(bug.case_path).lexically_normal() == case_path;
   });
-  if (listed == bugs.end()) listed = bugs.insert(listed, {signature, "", case_path});
-  if (!promotion.link.empty()) listed->link = promotion.link;
-  reports::write_file(file, reports::print_known_bugs(bugs));
+  std::string list = fs::exists(file) ? reports::read_file(file) : reports::print_known_bugs({});
+  if (listed == bugs.end()) {
+    list = reports::with_known_bug(list, {signature, promotion.link, case_path});
+  } else if (!promotion.link.empty()) {
+    list = reports::with_link(list, listed - bugs.begin(), promotion.link);
+  }
+  reports::write_file(file, list);
   return path;
 }
 

@@ -11,8 +11,11 @@ namespace fissure::fuzz {
 /// A known bug's case is named relative to the file that lists it.
 std::filesystem::path case_of(const reports::KnownBug& bug, const std::filesystem::path& file);
 
-/// Reads the file, and runs each bug's case to see whether it is fixed.
-std::vector<reports::KnownBug> check_known_bugs(const Rig& rig, const std::filesystem::path& file);
+/// Throws UserError if the file, or a case that it lists, is malformed.
+std::vector<reports::KnownBug> read_known_bugs(const std::filesystem::path& file);
+
+/// Runs a known bug's case, often enough that a flaky bug is seldom called fixed.
+bool is_fixed(const Rig& rig, const std::filesystem::path& case_file);
 
 struct Promotion {
   std::filesystem::path finding;  // Its folder.
@@ -22,7 +25,8 @@ struct Promotion {
   std::string link;                  // with this.
 };
 
-/// Copies the reduced case, and gives its new path. It overwrites no other case or entry.
+/// Copies the reduced case, and gives its new path. It overwrites no other case, and keeps all else
+/// that the known-bugs file says, comments included.
 std::filesystem::path promote(const Promotion& promotion);
 
 }  // namespace fissure::fuzz

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "fuzz/campaign/process.h"
+#include "fuzz/process/process.h"
 #include "reports/phrases.h"
 
 namespace fissure::fuzz {
@@ -31,22 +31,25 @@ void Log::line(std::string_view text) {
 }
 
 void Log::progress(double seconds, const reports::Run& run, std::size_t in_triage) {
-  // A night's log gets a line a minute.
-  const double interval = is_terminal_ ? 0.2 : std::clamp((now() - began_) / 4, 5.0, 60.0);
-  if (now() < printed_at_ + interval) return;
-  printed_at_ = now();
-  const double rate = static_cast<double>(run.tally.cases) / seconds;
-  std::string text = fmt::format("{}  {} ({:.{}f}/s)  {}  {}  {}", reports::duration(seconds),
-                                 reports::counted(run.tally.cases, "case"), rate, rate < 10 ? 2 : 0,
-                                 reports::counted(run.tally.calls, "call"),
-                                 reports::counted(std::ssize(run.tally.features), "feature"),
-                                 reports::counted(std::ssize(run.findings), "finding"));
-  if (in_triage > 0) text += fmt::format("  {} in triage", in_triage);
-  is_terminal_ ? live(text) : line(text);
+  status([&] {
+    const double rate = static_cast<double>(run.tally.cases) / seconds;
+    return fmt::format("{}  {} ({:.{}f}/s)  {}  {}  {}{}", reports::duration(seconds),
+                       reports::counted(run.tally.cases, "case"), rate, rate < 10 ? 2 : 0,
+                       reports::counted(run.tally.calls, "call"),
+                       reports::counted(std::ssize(run.tally.features), "feature"),
+                       reports::counted(std::ssize(run.findings), "finding"),
+                       in_triage > 0 ? fmt::format("  {} in triage", in_triage) : "");
+  });
 }
 
-void Log::live(std::string text) {
-  if (!is_terminal_) return;
+void Log::status(const std::function<std::string()>& make_text) {
+  // A night's log gets a line a minute.
+  const double interval = is_terminal_ ? 0.2 : std::clamp((now() - began_) / 20, 5.0, 60.0);
+  if (now() < printed_at_ + interval) return;
+  printed_at_ = now();
+  std::string text = make_text();
+  if (!is_terminal_) return line(text);
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' '; }, '?');
   // A line that wraps can't be drawn over.
   winsize size{};
   if (ioctl(fileno(file_), TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 
 #include "reports/record.h"
 
@@ -18,10 +19,10 @@ class Log {
   /// Control characters, which a case or a target could steer the terminal with, become '?'.
   void line(std::string_view text);
 
-  /// Replaces the live line, on a terminal.
-  void live(std::string text);
+  /// Says how things stand, if it is time to: in the live line, or now and then in a plain one.
+  void status(const std::function<std::string()>& text);
 
-  /// Prints only if it is time to.
+  /// The status of a campaign.
   void progress(double seconds, const reports::Run& run, std::size_t in_triage);
 
  private:

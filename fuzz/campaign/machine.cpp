@@ -7,19 +7,105 @@
 
 #include <algorithm>
 #include <bit>
+#include <cctype>
 #include <filesystem>
 #include <fstream>
 
 #include "build_facts.h"
 #include "compiler/check.h"
 #include "compiler/cuda/nvrtc.h"
-#include "fuzz/campaign/messages.h"
-#include "fuzz/campaign/process.h"
+#include "fuzz/campaign/log.h"
+#include "fuzz/campaign/sandbox.h"
 #include "fuzz/faults/faults.h"
+#include "fuzz/process/fork_server.h"
+#include "fuzz/process/process.h"
+#include "reports/phrases.h"
 
 namespace fissure::fuzz {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+// Both the build folder and a wheel have it by this program.
+fs::path package_folder() {
+  const fs::path above = fs::path(this_program()).parent_path().parent_path();
+  return fs::exists(above / "python/fissure") ? above / "python/fissure" : above;
+}
+
+std::string own_interpreter() {
+  if (const char* chosen = std::getenv("FISSURE_PYTHON")) return chosen;
+  // The name under which this program was started, which may be a link in a virtual environment.
+  const fs::path beside =
+      fs::path(std::bit_cast<const char*>(getauxval(AT_EXECFN))).parent_path() / "python";
+  if (fs::is_regular_file(beside)) return fs::absolute(beside);
+  return fs::exists(kPython) ? kPython : "python3";
+}
+
+// A link is not followed: an interpreter finds its virtual environment by the name it is given.
+std::string foreign_interpreter(const fs::path& given) {
+  if (fs::is_directory(given)) return fs::absolute(given / "bin/python");
+  return given.has_parent_path() ? fs::absolute(given) : given;
+}
+
+// Whether this machine was meant to run on a GPU, whatever its driver then says.
+bool expects_gpu() {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (visible != nullptr)
+    return *visible != '\0' && *visible != '-' && visible != std::string_view("NoDevFiles");
+  std::error_code ignored;
+  // A job on a node with GPUs may have been given none, and then can't open them.
+  return std::ranges::any_of(fs::directory_iterator("/dev", ignored), [](const fs::path& file) {
+    const std::string name = file.filename();
+    return name.starts_with("nvidia") && std::isdigit(name[6]) != 0 &&
+           std::ifstream(file).is_open();
+  });
+}
+
+std::string choose_device(const std::string& wanted, const cuda::DriverStatus& driver, bool own) {
+  if (wanted == "sim" && !own) refuse("only the target fissure has a simulator; use --device cpu");
+  if (wanted == "cuda" && driver.gpus.empty())
+    refuse("--device cuda needs a GPU: {}", driver.problem);
+  if (wanted != "auto") return wanted;
+  if (!driver.gpus.empty()) return "cuda";
+  const char* without = own ? "sim" : "cpu";
+  if (expects_gpu()) {
+    refuse("this machine should have a GPU, but {}. To do without it, give --device {}",
+           driver.problem, without);
+  }
+  return without;
+}
+
+void point_out_activated_environment(const TargetFacts& target, Log& log) {
+  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
+    const char* activated = std::getenv(variable);
+    if (activated == nullptr || *activated == '\0') continue;
+    if (std::error_code missing; !fs::equivalent(activated, target.prefix, missing)) {
+      log.line(fmt::format(
+          "Note: {} is activated, but the target runs in {}. To test the former, give --python {}",
+          activated, target.prefix, reports::shell_word(std::string(activated) + "/bin/python")));
+    }
+    return;
+  }
+}
+
+void meet_target(Rig& rig, const MachineOptions& options, Log& log) {
+  Rig impatient = rig;
+  impatient.on_wait = [&, start = now()] {
+    log.status([&] {
+      return fmt::format("{}  starting {}", reports::duration(now() - start), rig.runner.target);
+    });
+  };
+  const TargetFacts target = Sandbox(impatient).facts();
+  rig.generator = target.generator;
+  rig.batch_size = target.batch_size;
+  rig.timeout = options.timeout.value_or(target.timeout);
+  rig.environment.versions = target.versions;
+  if (!rig.is_own_compiler() && options.python.empty())
+    point_out_activated_environment(target, log);
+}
+
+}  // namespace
 
 cuda::DriverStatus probe_driver() {
   const auto probe = [] {
@@ -58,30 +144,31 @@ std::string torch_version() {
   return "unknown";
 }
 
-Rig set_up(Rig rig, std::string_view device, std::optional<double> timeout) {
-  // torch.compile may take a minute over the first case of a process.
-  rig.timeout = timeout.value_or(rig.is_own_compiler() ? 60 : 300);
+Rig set_up(Rig rig, const MachineOptions& options, std::FILE* log_file) {
   faults::plant(rig.runner.faults);  // Refuses a name that is no fault's.
   std::vector<std::string>& planted = rig.runner.faults;
   std::ranges::sort(planted);
   planted.erase(std::unique(planted.begin(), planted.end()), planted.end());
 
-  const bool wants_gpu = device == "auto" || device == "cuda";
+  const bool wants_gpu = options.device == "auto" || options.device == "cuda";
   const cuda::DriverStatus driver = wants_gpu ? probe_driver() : cuda::DriverStatus();
-  if (device == "cuda" && driver.gpus.empty())
-    refuse("--device cuda needs a GPU: {}", driver.problem);
-  if (device == "auto")
-    device = !driver.gpus.empty() ? "cuda" : rig.is_own_compiler() ? "sim" : "cpu";
-
+  const std::string device = choose_device(options.device, driver, rig.is_own_compiler());
   rig.runner.device = device == "cuda"  ? DeviceKind::Cuda
                       : device == "sim" ? DeviceKind::Simulator
                                         : DeviceKind::Cpu;
-  rig.runner.python = python_command();
+  const bool is_foreign = !options.python.empty();
+  const Interpreter python{is_foreign ? foreign_interpreter(options.python) : own_interpreter(),
+                           package_folder(), is_foreign};
+  if (!rig.is_own_compiler()) {
+    rig.runner.server = std::make_shared<ForkServer>(python, rig.runner.target, device);
+  } else if (is_foreign) {
+    refuse("--python is for another compiler; name that with --target");
+  }
   rig.gpus = static_cast<int>(driver.gpus.size());
   // Loading this starts no CUDA, and spares each worker a second. If it fails, a worker says why.
   if (rig.gpus > 0 && rig.is_own_compiler()) dlopen("libtorch_cuda.so", RTLD_LAZY | RTLD_GLOBAL);
   rig.environment = {.target = rig.runner.target,
-                     .device = std::string(device),
+                     .device = device,
                      .faults = planted,
                      .version = kVersion,
                      .commit = kCommit,
@@ -89,22 +176,24 @@ Rig set_up(Rig rig, std::string_view device, std::optional<double> timeout) {
                      .nvrtc = cuda::nvrtc_version(),
                      .driver = rig.gpus > 0 ? driver.version : "",
                      .gpu = rig.gpus > 0 ? driver.gpus[0] : "",
-                     .timeout = timeout.value_or(0)};
+                     .timeout = options.timeout.value_or(0),
+                     .python = is_foreign ? python.program : ""};
   if (rig.runner.tensor_bytes != RunnerSettings().tensor_bytes)
     rig.environment.tensor_bytes = rig.runner.tensor_bytes;
+  Log log(log_file);
+  meet_target(rig, options, log);
   return rig;
 }
 
 std::vector<std::string> python_command() {
-  if (const char* chosen = std::getenv("FISSURE_PYTHON")) return {chosen};
-  // The name under which this program was started, which may be a link in a virtual environment.
-  const fs::path beside =
-      fs::path(std::bit_cast<const char*>(getauxval(AT_EXECFN))).parent_path() / "python";
-  if (fs::is_regular_file(beside)) return {fs::absolute(beside)};
-  // In the build folder, the package lies next to the program's own folder.
-  std::string packages = fs::path(this_program()).parent_path().parent_path() / "python";
-  if (const char* more = std::getenv("PYTHONPATH")) packages += fmt::format(":{}", more);
-  return {"env", "PYTHONPATH=" + packages, fs::exists(kPython) ? kPython : "python3"};
+  // Installed, the package is found anyway, and its neighbours must keep their place in the path.
+  const fs::path packages = package_folder().parent_path();
+  if (packages.filename() != "python") return {own_interpreter()};
+  const char* more = std::getenv("PYTHONPATH");
+  return {"env",
+          fmt::format("PYTHONPATH={}{}", packages.string(),
+                      more != nullptr ? fmt::format(":{}", more) : ""),
+          own_interpreter()};
 }
 
 std::string version_and_commit() { return fmt::format("{} ({})", kVersion, kCommit); }

@@ -2,6 +2,7 @@
 // from it.
 #pragma once
 
+#include <cstdio>
 #include <filesystem>
 
 #include "compiler/cuda/device.h"
@@ -9,9 +10,15 @@
 
 namespace fissure::fuzz {
 
-/// `device` is "auto", "cuda", "sim" or "cpu", and overrides the rig's. Throws UserError if that or
-/// a fault is not to be had.
-Rig set_up(Rig rig, std::string_view device, std::optional<double> timeout = {});
+struct MachineOptions {
+  std::string device = "auto";  // Or "cuda", "sim" or "cpu". It overrides the rig's.
+  std::optional<double> timeout;
+  std::filesystem::path python;  // For the target, if not Fissure's own.
+};
+
+/// Starts the target, and narrows the generator to what it supports. Throws UserError if the
+/// target, the device or a fault is not to be had.
+Rig set_up(Rig rig, const MachineOptions& options, std::FILE* log = stderr);
 
 cuda::DriverStatus probe_driver();
 

@@ -9,6 +9,7 @@ static void to_json(nlohmann::json& json, const Verdict& verdict) {
   counts.add(verdict);
   json = counts;
   json["features"] = verdict.features;
+  json["script"] = verdict.script;
   if (verdict.failure) json["failure"] = *verdict.failure;
 }
 
@@ -19,7 +20,9 @@ static void from_json(const nlohmann::json& json, Verdict& verdict) {
              .exact_data = json.at("exact_data"),
              .real_data = json.at("real_data"),
              .eager_outside_bounds = json.at("eager_outside_bounds"),
-             .features = json.at("features")};
+             .features = json.at("features"),
+             .declines = json.at("declines"),
+             .script = json.at("script")};
   if (json.contains("failure")) verdict.failure = json["failure"].get<Failure>();
 }
 
@@ -28,12 +31,13 @@ static void from_json(const nlohmann::json& json, Verdict& verdict) {
 namespace fissure::fuzz {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Batch, positions, compile_ahead)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, end, tally, suspects)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, kind, cases)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Triaged, finding, others)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchReport, end, tally, suspects)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, kind, texts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Triaged, finding, others, cut_short)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Search, cases, seconds, unrelated, findings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GeneratorSettings, max_ops, max_calls, max_rank, max_elements,
                                    large_percent, large_elements, ops, dtypes, without, styles)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TargetFacts, generator, timeout, batch_size, prefix, versions)
 
 template <typename Message>
 std::string encode(const Message& message) {
@@ -50,12 +54,12 @@ Message decode(std::string_view text) {
   template Type decode(std::string_view);
 
 FISSURE_MESSAGE(Batch)
-FISSURE_MESSAGE(Progress)
+FISSURE_MESSAGE(BatchReport)
 FISSURE_MESSAGE(Request)
 FISSURE_MESSAGE(Triaged)
 FISSURE_MESSAGE(Search)
 FISSURE_MESSAGE(oracles::Verdict)
-FISSURE_MESSAGE(GeneratorSettings)
+FISSURE_MESSAGE(TargetFacts)
 FISSURE_MESSAGE(std::vector<std::string>)
 
 }  // namespace fissure::fuzz

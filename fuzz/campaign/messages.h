@@ -2,7 +2,7 @@
 // this is a stored format.
 #pragma once
 
-#include "fuzz/generator/generator.h"
+#include "fuzz/runner.h"
 #include "reports/record.h"
 
 namespace fissure::fuzz {
@@ -14,7 +14,7 @@ struct Batch {
 };
 
 /// From a worker: the outcome of its cases since the last one, up to the position `end`.
-struct Progress {
+struct BatchReport {
   std::int64_t end = 0;
   reports::Tally tally;
   std::vector<reports::Suspect> suspects;  // The last case, if it failed.
@@ -22,15 +22,16 @@ struct Progress {
 
 /// To a sandbox.
 struct Request {
-  enum class Kind : std::uint8_t { Judge, Prepare, Supported, Remedies };
+  enum class Kind : std::uint8_t { Judge, Prepare, Facts, Remedies, RunScript };
   Kind kind = Kind::Judge;
-  std::vector<std::string> cases;
+  std::vector<std::string> texts;  // Of cases, or of the script.
 };
 
 /// From a triage.
 struct Triaged {
   reports::Finding finding;
   std::vector<reports::Suspect> others;  // Other failures that the reduction came upon.
+  bool cut_short = false;                // By the rig's deadline, or by a signal.
 };
 
 /// From a search for one planted fault.
@@ -41,7 +42,7 @@ struct Search {
   std::vector<reports::Finding> findings;  // One, or none if the time ran out.
 };
 
-/// For the types above, Verdict, GeneratorSettings and lists of strings.
+/// For the types above, Verdict, TargetFacts and lists of strings.
 template <typename Message>
 std::string encode(const Message& message);
 template <typename Message>

@@ -1,54 +1,85 @@
 #include "fuzz/campaign/reduce_file.h"
 
-#include <utility>
-
 #include "compiler/check.h"
 #include "fuzz/campaign/log.h"
 #include "fuzz/campaign/sandbox.h"
+#include "fuzz/reducer/reducer.h"
 #include "reports/files.h"
 #include "reports/folder.h"
+#include "reports/own_files.h"
 #include "reports/phrases.h"
 
 namespace fissure::fuzz {
+namespace {
 
 namespace fs = std::filesystem;
 using reports::counted;
 
-reports::Finding reduce_file(const Rig& rig, const fs::path& path, const fs::path& out,
+// A large case may take minutes and gigabytes, so it is run only if no small copy of it fails.
+reports::Suspect first_failure(const Rig& rig, const corpus::Case& test_case, const fs::path& path,
+                               const TriageSettings& settings) {
+  Sandbox sandbox(rig);
+  oracles::Verdict verdict;
+  const auto fails = [&](const corpus::Case& smaller) {
+    verdict = unless_invalid(sandbox.judge(smaller), path);
+    return verdict.failure.has_value();
+  };
+  try {
+    settings.on_step("trying small sizes");
+    const std::optional<corpus::Case> small = fail_at_small_sizes(test_case, fails);
+    settings.on_step("running the case");
+    if (!small && !fails(test_case)) {
+      refuse("{}: the case {}, so there is nothing to reduce", path.string(),
+             verdict.is_conclusive() ? "passes"
+                                     : "can't be judged: " + reports::why_unjudged(verdict));
+    }
+    return {.text = corpus::print_case(small.value_or(test_case)),
+            .failure = *verdict.failure,
+            .script = verdict.script};
+  } catch (const Stopped&) {
+    if (stop_requested()) throw;
+    refuse("{}: the case was not seen to fail within --time", path.string());
+  }
+}
+
+}  // namespace
+
+reports::Finding reduce_file(Rig rig, const fs::path& path, const fs::path& out,
                              TriageSettings settings, std::FILE* log_file) {
   const corpus::Case test_case = corpus::load_case(path);
+  reports::require_room_for_finding(out);
   Log log(log_file);
-  int ops = test_case.fusion.op_count();
-  log.line(
-      fmt::format("Reducing {} against {}", counted(ops, "op"), reports::subject(rig.environment)));
-  const oracles::Verdict verdict = unless_invalid(Sandbox(rig).judge(test_case), path);
-  if (!verdict.failure) refuse("{}: the case passes, so there is nothing to reduce", path.string());
+  log.line(fmt::format("Reducing {} against {}", counted(test_case.fusion.op_count(), "op"),
+                       reports::subject(rig.environment)));
+  std::string step;
+  settings.on_step = [&](std::string next) { step = std::move(next); };
+  rig.on_wait = [&, start = now()] {
+    log.status([&] { return fmt::format("{}  {}", reports::duration(now() - start), step); });
+  };
 
   // A finding may be reduced further where it lies, and then keeps its original.
-  const fs::path original = out / "original.fusion";
   std::error_code missing;
-  if (!fs::exists(original) || !fs::equivalent(path, out / "case.fusion", missing)) {
-    reports::write_file(original, fs::is_regular_file(path) ? reports::read_file(path)
-                                                            : corpus::print_case(test_case));
-  }
-  settings.on_progress = [&](const corpus::Case& smaller) {
-    if (std::exchange(ops, smaller.fusion.op_count()) > smaller.fusion.op_count()) {
-      log.live(counted(ops, "op") + " left");
-    }
-  };
-  auto [finding, others] =
-      triage(rig, {.text = corpus::print_case(test_case), .failure = *verdict.failure}, settings);
-  finding.original = reports::read_file(original);
+  const bool in_place =
+      fs::equivalent(path, out / "case.fusion", missing) && fs::exists(out / "original.fusion");
+  const fs::path source = in_place ? out / "original.fusion" : path;
+  const std::string original =
+      fs::is_regular_file(source) ? reports::read_file(source) : corpus::print_case(test_case);
+
+  Triaged triaged = triage(rig, first_failure(rig, test_case, path, settings), settings);
+  reports::Finding& finding = triaged.finding;
+  finding.original = original;
   reports::write_finding(finding, out);
 
-  log.line(fmt::format("\n{}\n{}\n", finding.reduced, describe(finding.failure)));
+  log.line(
+      fmt::format("\n{}\n{}\n", reports::excerpt_of(finding.reduced), describe(finding.failure)));
   for (const auto& [name, value] : reports::facts_of(finding))
     log.line(fmt::format("{}: {}", name, value));
-  for (const reports::Suspect& other : others) {
+  reports::OwnFiles others(out / "others");
+  for (const reports::Suspect& other : triaged.others) {
     const std::string symptom = reports::symptom_of(other.failure);
-    const fs::path file = out / "others" / (reports::file_name_for(symptom) + ".fusion");
-    reports::write_file(file, other.text);
-    log.line(fmt::format("Also met: {}, kept as {}", symptom, file.string()));
+    const std::string name = reports::file_name_for(symptom) + ".fusion";
+    others.write(name, other.text);
+    log.line(fmt::format("Also met: {}, kept as {}", symptom, (out / "others" / name).string()));
   }
   log.line(fmt::format("Wrote {}: {}", out.string(), reports::headline(finding)));
   return finding;

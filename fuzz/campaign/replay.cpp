@@ -11,6 +11,7 @@
 #include "reports/formats.h"
 #include "reports/junit.h"
 #include "reports/phrases.h"
+#include "reports/signature.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -54,12 +55,11 @@ TestResult result_of(const oracles::Verdict& verdict, const reports::KnownBug* k
             .reason = reports::symptom_of(*verdict.failure),
             .details = describe(*verdict.failure)};
   }
+  if (!verdict.is_conclusive())
+    return {.outcome = Outcome::Skipped, .reason = reports::why_unjudged(verdict)};
   std::string reason = counted(verdict.calls, "call");
   if (verdict.inconclusive > 0) reason += fmt::format(", {} inconclusive", verdict.inconclusive);
   if (verdict.declined > 0) reason += fmt::format(", {} declined", verdict.declined);
-  if (!verdict.is_conclusive()) {
-    return {.outcome = Outcome::Skipped, .reason = reason};
-  }
   return {.reason = known != nullptr ? "a known bug that is fixed" + link : reason};
 }
 
@@ -74,14 +74,21 @@ void show(const TestResult& result, Log& log) {
 
 }  // namespace
 
-Replayed replay(const Rig& rig, const ReplaySettings& settings) {
+Replayed replay(Rig rig, const ReplaySettings& settings) {
   const std::vector<fs::path> files = case_files(settings.paths);
   std::vector<reports::KnownBug> bugs;
   if (!settings.known_bugs.empty()) bugs = reports::load_known_bugs(settings.known_bugs);
+  if (!settings.junit.empty()) reports::require_room_for_junit(settings.junit);
 
   Log log(settings.log);
   log.line(fmt::format("Replaying {} against {}", counted(std::ssize(files), "case"),
                        reports::subject(rig.environment)));
+  fs::path running;
+  double start = now();
+  rig.on_wait = [&] {
+    log.status(
+        [&] { return fmt::format("{}  {}", reports::duration(now() - start), running.string()); });
+  };
   Sandbox sandbox(rig);
   Activity unwatched;
   std::optional<WatchedRunner> runner;
@@ -91,26 +98,35 @@ Replayed replay(const Rig& rig, const ReplaySettings& settings) {
   Replayed replayed;
   std::vector<TestResult> results;
   for (const fs::path& file : files) {
-    const double start = now();
+    running = file;
+    start = now();
     TestResult result;
     try {
       corpus::Case test_case = corpus::load_case(file);
       const oracles::Verdict verdict =
           unless_invalid(runner ? runner->judge(test_case) : sandbox.judge(test_case), file);
       result = result_of(verdict, bug_with_case(file, settings, bugs));
-      if (result.outcome == Outcome::Failed) replayed.failures.push_back(verdict.failure->kind);
+      if (result.outcome == Outcome::Failed) replayed.failures.push_back(*verdict.failure);
+      if (result.outcome == Outcome::Skipped)
+        ++(verdict.failure ? replayed.known : replayed.unjudged);
     } catch (const UserError& error) {
       result = {.outcome = Outcome::Error, .reason = error.what()};
       replayed.errors.emplace_back(error.what());
     }
     replayed.passed += result.outcome == Outcome::Passed ? 1 : 0;
-    replayed.skipped += result.outcome == Outcome::Skipped ? 1 : 0;
     result.name = file.string();
     result.seconds = now() - start;
     show(results.emplace_back(std::move(result)), log);
   }
   log.line(fmt::format("{} passed, {} failed, {} skipped, {} invalid", replayed.passed,
-                       replayed.failures.size(), replayed.skipped, replayed.errors.size()));
+                       replayed.failures.size(), replayed.known + replayed.unjudged,
+                       replayed.errors.size()));
+  const auto judged = std::ssize(replayed.failures) + replayed.passed + replayed.known;
+  if (replayed.failures.empty() && replayed.errors.empty() &&
+      reports::is_next_to_nothing(judged, std::ssize(files))) {
+    replayed.errors.push_back(fmt::format("{} of {} could be judged, so this run shows nothing",
+                                          judged, counted(std::ssize(files), "case")));
+  }
   if (!settings.junit.empty()) {
     const std::string suite = rig.environment.target + '.' + rig.environment.device;
     reports::write_file(settings.junit, reports::print_junit(suite, results));
@@ -119,9 +135,14 @@ Replayed replay(const Rig& rig, const ReplaySettings& settings) {
 }
 
 int bisect_status(const Replayed& replayed, std::string_view kind) {
-  const auto is_sought = [&](auto failed) { return kind.empty() || name_of(failed) == kind; };
+  const auto is_sought = [&](const oracles::Failure& failure) {
+    return kind.empty() || kind == name_of(failure.kind) ||
+           kind == reports::signature_kind(failure);
+  };
   if (std::ranges::any_of(replayed.failures, is_sought)) return 1;
-  return replayed.failures.empty() && replayed.errors.empty() && replayed.skipped == 0 ? 0 : 125;
+  const bool all_pass = replayed.failures.empty() && replayed.errors.empty() &&
+                        replayed.known + replayed.unjudged == 0;
+  return all_pass ? 0 : 125;
 }
 
 }  // namespace fissure::fuzz

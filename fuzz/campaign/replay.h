@@ -18,16 +18,19 @@ struct ReplaySettings {
 
 struct Replayed {
   int passed = 0;
-  int skipped = 0;  // Inconclusive, declined, or a known bug.
-  std::vector<oracles::FailureKind> failures;
-  std::vector<std::string> errors;  // One for each file that is no valid case.
+  int known = 0;     // They fail, and are listed as known bugs.
+  int unjudged = 0;  // Their calls were all inconclusive or declined.
+  std::vector<oracles::Failure> failures;
+  /// One for each file that is no valid case, and one if next to no case could be judged.
+  std::vector<std::string> errors;
 };
 
 /// The cases run in order, in one process for as long as it lives.
-Replayed replay(const Rig& rig, const ReplaySettings& settings);
+Replayed replay(Rig rig, const ReplaySettings& settings);
 
 /// For `git bisect run`: 0 if all pass, 1 if one fails, and 125 if this build can't tell. Given a
-/// `kind`, any other failure is such a build.
+/// `kind`, any other failure is such a build. A kind is that of a failure, or the first word of its
+/// signature.
 int bisect_status(const Replayed& replayed, std::string_view kind);
 
 }  // namespace fissure::fuzz

@@ -23,7 +23,9 @@ std::unique_ptr<Runner> Rig::start() const {
   // Kernels of random cases are never needed again, and would crowd the user's own out.
   setenv("FISSURE_CACHE_DIR", "", 1);
   setenv("CUDA_CACHE_DISABLE", "1", 1);
-  return make_runner(runner);
+  RunnerSettings settings = runner;
+  settings.timeout = timeout;
+  return make_runner(settings);
 }
 
 }  // namespace fissure::fuzz

@@ -10,14 +10,20 @@
 
 namespace fissure::fuzz {
 
+inline constexpr double kNever = 1e300;
+
 struct Rig {
   RunnerSettings runner;
   std::function<std::unique_ptr<Runner>(const RunnerSettings&)> make_runner;
   GeneratorSettings generator;  // What the target supports.
   reports::Environment environment;
   double timeout = 60;  // A case that takes more seconds than this hangs.
+  int batch_size = 64;  // The most cases that a worker is given at once.
   int gpus = 0;         // Visible ones.
   int gpu = 0;          // The one of those to use.
+
+  double deadline = kNever;       // As `now` counts. Any wait for a case ends there.
+  std::function<void()> on_wait;  // Is called many times a second during such a wait.
 
   /// Fissure's own compiler has switches, plans and a simulator, and judges a case in milliseconds.
   [[nodiscard]] bool is_own_compiler() const { return runner.target == "fissure"; }

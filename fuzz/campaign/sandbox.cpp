@@ -13,20 +13,24 @@ corpus::Case parse(const std::string& text) {
 }
 
 std::string reply_to(const Request& request, const Rig& rig, WatchedRunner& runner) {
-  std::vector<corpus::Case> cases;
-  cases.reserve(request.cases.size());
-  for (const std::string& text : request.cases) cases.push_back(parse(text));
   std::vector<std::string> texts;
   switch (request.kind) {
-    case Kind::Judge:
-      return encode(runner.judge(cases[0]));
-    case Kind::Supported:
-      return encode(runner.runner().supported(rig.generator));
-    case Kind::Prepare:
+    case Kind::Judge: {
+      corpus::Case test_case = parse(request.texts[0]);
+      return encode(runner.judge(test_case));
+    }
+    case Kind::Facts:
+      return encode(runner.runner().facts(rig.generator));
+    case Kind::RunScript:
+      return runner.runner().run_script(request.texts[0]);
+    case Kind::Prepare: {
+      std::vector<corpus::Case> cases;
+      std::ranges::transform(request.texts, std::back_inserter(cases), parse);
       runner.prepare(cases);
       break;
+    }
     case Kind::Remedies:
-      for (const auto& [name, changed] : runner.runner().remedies(cases[0])) {
+      for (const auto& [name, changed] : runner.runner().remedies(parse(request.texts[0]))) {
         texts.insert(texts.end(), {name, corpus::print_case(changed)});
       }
   }
@@ -44,9 +48,14 @@ void serve(const Rig& rig, Channel& parent, Activity& activity) {
 
 }  // namespace
 
-GeneratorSettings Sandbox::supported() {
-  send(Kind::Supported, {});
-  return decode<GeneratorSettings>(answer());
+TargetFacts Sandbox::facts() {
+  send({Kind::Facts});
+  return decode<TargetFacts>(answer());
+}
+
+std::string Sandbox::run_script(const std::string& script) {
+  send({Kind::RunScript, {script}});
+  return answer();
 }
 
 Remedies Sandbox::remedies(const corpus::Case& test_case) {
@@ -82,6 +91,12 @@ oracles::Verdict Sandbox::collect() {
 }
 
 void Sandbox::send(Kind kind, std::span<const corpus::Case> cases) {
+  Request request{kind};
+  std::ranges::transform(cases, std::back_inserter(request.texts), corpus::print_case);
+  send(request);
+}
+
+void Sandbox::send(const Request& request) {
   if (child_) {
     child_->forget_output();
     activity_->begin(Phase::Idle);
@@ -89,9 +104,6 @@ void Sandbox::send(Kind kind, std::span<const corpus::Case> cases) {
     activity_ = make_shared_with_children<Activity>();
     child_.emplace([&](Channel& parent) { serve(rig_, parent, *activity_); });
   }
-  Request request{kind};
-  for (const corpus::Case& test_case : cases)
-    request.cases.push_back(corpus::print_case(test_case));
   child_->channel().send(encode(request));
 }
 
@@ -99,8 +111,10 @@ Sandbox::Reply Sandbox::await() {
   try {
     Channel& channel = child_->channel();
     do {
-      if (stop_requested()) throw Stopped();
-    } while (!channel.ready(0.05) && !activity_->overdue(rig_.timeout));
+      if (stop_requested() || now() > rig_.deadline) throw Stopped();
+      if (rig_.on_wait) rig_.on_wait();
+    } while (!channel.ready(0.05) && !activity_->overdue(rig_));
+    if (stop_requested()) throw Stopped();  // The same signal may have hit the target.
     if (channel.ready()) {
       if (std::optional<std::string> reply = channel.receive()) return *reply;
     }

@@ -8,7 +8,8 @@
 
 namespace fissure::fuzz {
 
-/// Thrown by a wait that SIGINT or SIGTERM has ended, after `catch_stop_signals`.
+/// Thrown by a wait that has met the rig's deadline, or SIGINT or SIGTERM after
+/// `catch_stop_signals`.
 struct Stopped {};
 
 /// Named variants of a case, each with a part of the target left out.
@@ -21,10 +22,11 @@ class Sandbox {
   /// The next case gets a fresh process.
   void discard() { child_.reset(); }
 
-  /// Of the rig's generator settings.
-  GeneratorSettings supported();
+  /// With the rig's generator settings, narrowed.
+  TargetFacts facts();
   Remedies remedies(const corpus::Case& test_case);
   void prepare(std::span<const corpus::Case> cases);
+  std::string run_script(const std::string& script);
 
   /// A case that the reference refuses gets a failure that `is_invalid_case`.
   oracles::Verdict judge(const corpus::Case& test_case);
@@ -37,6 +39,7 @@ class Sandbox {
   using Reply = std::variant<std::string, oracles::Failure>;
 
   void send(Request::Kind kind, std::span<const corpus::Case> cases);
+  void send(const Request& request);
   Reply await();
   std::string answer();
 

@@ -2,14 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <sstream>
 
 #include "compiler/check.h"
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/campaign/log.h"
-#include "fuzz/campaign/process.h"
-#include "reports/files.h"
+#include "fuzz/process/process.h"
 #include "reports/folder.h"
+#include "reports/own_files.h"
 #include "reports/phrases.h"
 
 namespace fissure::fuzz {
@@ -18,13 +19,16 @@ namespace {
 namespace fs = std::filesystem;
 using reports::shell_word;
 
-constexpr double kForever = 1e300;
+// On top of a shard's own time: for loading from a shared file system, and for writing its reports.
+constexpr int kSpareMinutes = 5;
 
-// On SIGTERM the shell waits for the campaign to save itself. Status 1 is findings, and no failure.
+// On SIGTERM the shell waits for the campaign to save itself. Status 1 is findings, and no
+// failure, unless the job was cut short.
 std::string script(std::string_view before, std::string_view command, std::string_view after) {
   return fmt::format(
-      "#!/bin/sh\ntrap : TERM\n{}\n{}\nstatus=$?\n[ $status -le 1 ] || exit $status\n{}\n", before,
-      command, after);
+      "#!/bin/sh\ntrap 'stopped=yes' TERM INT\nstopped=\n{}\n{}\nstatus=$?\n"
+      "[ -z \"$stopped\" ] || exit 2\n[ $status -le 1 ] || exit $status\n{}\n",
+      before, command, after);
 }
 
 // Refuses here what each shard would refuse after its wait in the queue.
@@ -44,6 +48,7 @@ std::uint64_t seed_for(const Submission& submission) {
 }
 
 void check_options(const Submission& submission, const fs::path& out) {
+  reports::require_room_for_campaign(out);
   if (reports::holds_campaign(out) && !reports::load_campaign(out).merged) {
     refuse("{}: a campaign of one machine is there; give another --out", submission.out.string());
   }
@@ -75,7 +80,7 @@ std::string merge_script(const Submission& submission, const fs::path& out) {
   return script(fmt::format(R"(out={}
 failed=0
 for i in $(seq 0 {}); do
-  [ -e "$out/ended/$i" ] || {{ echo "Shard $i failed or never ran; see shard-$i.log"; failed=2; }}
+  [ -e "$out/ended/$i" ] || {{ echo "Shard $i failed, was cut short or never ran; see shard-$i.log"; failed=2; }}
   [ ! -e "$out/shards/$i/campaign.json" ] || set -- "$@" "$out/shards/$i"
 done
 [ $# -gt 0 ] || exit 2)",
@@ -96,18 +101,16 @@ std::string sbatch(const Submission& submission,
   std::vector<std::string> command = {"sbatch", "--parsable", "--requeue", "--open-mode=append"};
   for (const auto& more : options) command.insert(command.end(), more.begin(), more.end());
   command.push_back(file);
-  const Exit exit = run_program(command, kForever);
+  const Exit exit = run_program(command, kNever);
   std::istringstream lines(exit.output);
   std::string job;
   for (std::string line; std::getline(lines, line);) {
     // Warnings may come first, and ";cluster" may follow the number.
     if (!line.starts_with("sbatch:")) job = line.substr(0, line.find_first_not_of("0123456789"));
   }
+  if (exit.status == 0 && exit.signal == 0) return job;
   if (job.empty()) refuse("sbatch refused {}:\n{}", file.string(), exit.output);
-  if (exit.status != 0 || exit.signal != 0) {
-    refuse("Slurm job {} failed; see {}", job, (submission.out / "logs/merge.log").string());
-  }
-  return job;
+  refuse("Slurm job {} failed; see {}", job, (submission.out / "logs/merge.log").string());
 }
 
 }  // namespace
@@ -115,8 +118,9 @@ std::string sbatch(const Submission& submission,
 void submit_to_slurm(const Submission& submission, std::FILE* log_file) {
   const fs::path out = fs::absolute(submission.out);
   check_options(submission, out);
-  reports::write_file(out / "shard.sh", shard_script(submission, out));
-  reports::write_file(out / "merge.sh", merge_script(submission, out));
+  reports::OwnFiles scripts(out);
+  scripts.write("shard.sh", shard_script(submission, out));
+  scripts.write("merge.sh", merge_script(submission, out));
   fs::create_directories(out / "logs");
   fs::create_directories(out / "ended");
   for (int shard = 0; shard < submission.shards; ++shard)
@@ -128,6 +132,12 @@ void submit_to_slurm(const Submission& submission, std::FILE* log_file) {
                                     fmt::format("--cpus-per-task={}", submission.cores),
                                     log_option(out, "shard-%a")};
   if (submission.gpus > 0) array.push_back(fmt::format("--gres=gpu:{}", submission.gpus));
+  if (submission.seconds) {
+    array.push_back(
+        fmt::format("--time={:.0f}", std::ceil(*submission.seconds / 60) + kSpareMinutes));
+  }
+  // Slurm would keep a job that asks for more time than its partition has in the queue for ever.
+  sbatch(submission, {array, submission.sbatch_options, {"--test-only"}}, out / "shard.sh");
   const std::string shards =
       sbatch(submission, {array, submission.sbatch_options}, out / "shard.sh");
   Log log(log_file);

@@ -18,6 +18,7 @@ struct Submission {
   std::optional<std::uint64_t> seed;  // By default that of an earlier submission, or a fresh one.
   int cores = 1;                      // For each shard.
   int gpus = 0;                       // Likewise.
+  std::optional<double> seconds;      // That each shard takes, if it has a limit.
   std::vector<std::string> fuzz_options;    // For `fissure fuzz`, but for those above.
   std::vector<std::string> sbatch_options;  // For both jobs.
   std::vector<std::string> merge_options;   // For the merge alone, after those.

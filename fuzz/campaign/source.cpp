@@ -3,6 +3,8 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <fstream>
+#include <sstream>
 
 #include "compiler/check.h"
 #include "reports/files.h"
@@ -15,24 +17,36 @@ namespace fs = std::filesystem;
 
 std::string choices_in(const fs::path& file) { return reports::read_file(file, /*most_mib=*/16); }
 
+// libFuzzer names its inputs by their hash. Beside cases lie notes, scripts and lists.
+bool is_document(const fs::path& file, std::string_view content) {
+  const auto is_control = [](unsigned char c) { return c < ' ' && std::isspace(c) == 0; };
+  return file.has_extension() && std::ranges::none_of(content, is_control);
+}
+
 }  // namespace
 
 CaseSource::CaseSource(std::uint64_t seed, GeneratorSettings settings, const fs::path& corpus)
     : seed_(seed), settings_(std::move(settings)) {
   if (corpus.empty()) return;
-  files_ = files_under(corpus);
-  if (files_.empty()) refuse("{}: the corpus has no files", corpus.string());
   std::string names;
-  for (const fs::path& file : files_) {
+  std::string digests;
+  for (const fs::path& file : files_under(corpus)) {
+    const std::string name = file.lexically_relative(corpus).string() + '\n';
+    names += name;
     // A bad file is refused now, and not hours into the campaign.
-    if (is_case_file(file)) {
-      corpus::load_case(file);
-    } else {
-      choices_in(file);
+    const bool is_case = is_case_file(file);
+    const std::string content =
+        is_case ? corpus::print_case(corpus::load_case(file)) : choices_in(file);
+    if (!is_case && is_document(file, content)) {
+      left_out_.push_back(file);
+      continue;
     }
-    names += file.lexically_relative(corpus).string() + '\n';
+    files_.push_back(file);
+    digests += reports::digest(content) + name;
   }
-  digest_ = reports::digest(names);
+  if (files_.empty()) refuse("{}: the corpus has no cases", corpus.string());
+  digest_ = reports::digest(digests);
+  digest_of_names_ = reports::digest(names);
 }
 
 corpus::Case CaseSource::at(std::int64_t index) const {
@@ -65,7 +79,22 @@ std::vector<fs::path> files_under(const fs::path& folder) {
 }
 
 bool is_case_file(const fs::path& path) {
-  return strcasecmp(path.extension().c_str(), ".fusion") == 0;
+  if (strcasecmp(path.extension().c_str(), ".fusion") == 0) return true;
+  // As Notepad saves it, whatever it holds.
+  if (strcasecmp(path.extension().c_str(), ".txt") == 0 &&
+      strcasecmp(path.stem().extension().c_str(), ".fusion") == 0) {
+    return true;
+  }
+  std::string start(1 << 16, '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  // What is left of UTF-16 is recognized too, so that the parser can name the cause.
+  std::erase_if(start, [](unsigned char c) { return c == 0 || c >= 0x80; });
+  std::ranges::replace(start, '\r', '\n');
+  std::istringstream words(start);
+  std::string word;
+  while (words >> word && word.starts_with('#')) std::getline(words, word);
+  int version = 0;
+  return word == "fissure" && words >> version;
 }
 
 }  // namespace fissure::fuzz

@@ -10,7 +10,8 @@ namespace fissure::fuzz {
 
 class CaseSource {
  public:
-  /// Of the corpus, a *.fusion file is read as a case, and any other as the generator's choices.
+  /// Of the corpus, a file that `is_case_file` is read as a case, and an input of libFuzzer's as
+  /// the generator's choices. Any other is left out.
   CaseSource(std::uint64_t seed, GeneratorSettings settings,
              const std::filesystem::path& corpus = {});
 
@@ -21,19 +22,27 @@ class CaseSource {
 
   [[nodiscard]] std::int64_t corpus_size() const { return std::ssize(files_); }
 
-  /// Changes when the corpus gains or loses a file. Empty without one.
+  /// Changes with any file of the corpus. Empty without one.
   [[nodiscard]] const std::string& corpus_digest() const { return digest_; }
+
+  /// What release 3b2c8d3 stored in its place.
+  [[nodiscard]] const std::string& digest_of_names() const { return digest_of_names_; }
+
+  [[nodiscard]] const std::vector<std::filesystem::path>& left_out() const { return left_out_; }
 
  private:
   std::uint64_t seed_;
   GeneratorSettings settings_;
   std::vector<std::filesystem::path> files_;
+  std::vector<std::filesystem::path> left_out_;
   std::string digest_;
+  std::string digest_of_names_;
 };
 
 /// The files under a folder, sorted, without the hidden ones.
 std::vector<std::filesystem::path> files_under(const std::filesystem::path& folder);
 
+/// By its name, or else by its first statement.
 bool is_case_file(const std::filesystem::path& path);
 
 }  // namespace fissure::fuzz

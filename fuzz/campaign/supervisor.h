@@ -1,5 +1,9 @@
-// The campaign's loop. Each turn starts triages, hands out batches, takes in what has come back,
+// The campaign's loop. Each turn starts side jobs, hands out batches, takes in what has come back,
 // and saves the record if it should.
+//
+// A side job is a triage, or a run of a known bug's case. While there is fuzzing to do, they get at
+// most half of the jobs. Fuzzing ends early enough for the failures that are waiting then to be
+// triaged, and at the deadline everything ends.
 #pragma once
 
 #include "fuzz/campaign/campaign.h"

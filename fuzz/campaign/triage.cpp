@@ -8,6 +8,7 @@
 #include "fuzz/campaign/diagnose.h"
 #include "fuzz/generator/features.h"
 #include "fuzz/reducer/reducer.h"
+#include "reports/phrases.h"
 #include "reports/signature.h"
 
 namespace fissure::fuzz {
@@ -23,6 +24,9 @@ using reports::symptom_of;
 constexpr int kQuickTries = 2;
 constexpr int kTriesForRate = 10;
 constexpr std::size_t kOthersKept = 8;
+
+// What follows a reduction takes about as long as so many runs in a fresh process.
+constexpr double kRunsAfterReducing = 6;
 
 std::chrono::milliseconds until(double deadline) {
   return std::chrono::milliseconds(
@@ -45,7 +49,7 @@ class Triage {
     try {
       investigate();
     } catch (const Stopped&) {
-      finding_.minimal = false;
+      cut_short_ = true;
     } catch (const Error& error) {
       finding_.failure.message += fmt::format("\n\nTriage was cut short: {}", error.what());
     }
@@ -54,8 +58,11 @@ class Triage {
 
  private:
   void investigate() {
+    const double start = now();
     measure_rate();
-    deadline_ = now() + settings_.seconds;
+    const double kept_back = kRunsAfterReducing * (now() - start) / finding_.tries + 0.2;
+    const double left = rig_.deadline - now();
+    deadline_ = now() + std::min(settings_.seconds, std::max(left - kept_back, left / 2));
     if (finding_.failures == 0 && find_earlier_cases()) measure_rate();
     if (finding_.failures > 0 && !is_invalid_case(suspect_.failure)) {
       shrink();
@@ -63,7 +70,9 @@ class Triage {
     }
     if (settings_.sanitize) finding_.sanitizer = sanitize(rig_, before_, best_);
     if (rig_.is_own_compiler() && !is_hang()) explain_into(finding_, rig_, best_);
-    finding_.script_result = try_script(rig_, best_);
+    if (finding_.script.empty() || is_hang()) return;
+    settings_.on_step("running repro.py");
+    finding_.script_result = sandbox_.run_script(finding_.script);
   }
 
   Triaged conclude() {
@@ -73,14 +82,15 @@ class Triage {
     finding_.elements = reports::largest_argument(best_);
     for (const Case& earlier : before_) finding_.before.push_back(corpus::print_case(earlier));
     // What is left of a case says something only if the case was reduced.
-    const bool by_symptom = names_its_bucket(suspect_.failure) || finding_.failures == 0;
+    const bool by_symptom =
+        names_its_bucket(suspect_.failure) || finding_.failures == 0 || cut_short_;
     finding_.signature = by_symptom ? symptom_ : signature_of(finding_, best_, features_);
     // A feature that the reduction brought in, such as rank 0, says nothing of the bug.
     std::erase_if(features_, [&](const std::string& name) {
       return names_its_bucket(suspect_.failure) || !suspect_.features.contains(name);
     });
     finding_.patterns[symptom_] = {features_};
-    return {std::move(finding_), std::move(others_)};
+    return {std::move(finding_), std::move(others_), cut_short_};
   }
 
   [[nodiscard]] bool is_hang() const { return suspect_.failure.kind == FailureKind::Hang; }
@@ -95,46 +105,65 @@ class Triage {
     return features;
   }
 
-  // Also keeps the first case of each other symptom.
+  // Keeps the verdict if it does, and else the first case of each other symptom.
   bool fails_alike(const Case& test_case, const Verdict& verdict) {
-    if (!verdict.failure || is_same(verdict)) return is_same(verdict);
+    if (!verdict.failure) return false;
+    if (is_same(verdict)) {
+      latest_ = verdict;
+      return true;
+    }
     const std::string symptom = symptom_of(*verdict.failure);
     const auto has_it = [&](auto& other) { return symptom_of(other.failure) == symptom; };
-    if (!is_invalid_case(*verdict.failure) && others_.size() < kOthersKept &&
-        std::ranges::none_of(others_, has_it)) {
+    if (!is_invalid_case(*verdict.failure) && !lacks_resources(*verdict.failure) &&
+        others_.size() < kOthersKept && std::ranges::none_of(others_, has_it)) {
       others_.push_back({.text = corpus::print_case(test_case),
                          .failure = *verdict.failure,
-                         .features = features_of(test_case, verdict)});
+                         .features = features_of(test_case, verdict),
+                         .script = verdict.script});
     }
     return false;
+  }
+
+  // Of `best_`, from the latest verdict that failed alike.
+  void describe_best() {
+    finding_.failure = *latest_.failure;
+    finding_.script = latest_.script;
+    features_ = features_of(best_, latest_);
   }
 
   Verdict judge_fresh(std::span<const Case> before, const Case& test_case) {
     constexpr std::size_t kBatch = 32;
     sandbox_.discard();
+    std::string scripts;
     for (std::size_t i = 0; i < before.size(); ++i) {
-      if (i % kBatch == 0) sandbox_.prepare(before.subspan(i, std::min(kBatch, before.size() - i)));
-      sandbox_.judge(before[i]);
+      if (i % kBatch == 0 && rig_.is_own_compiler())
+        sandbox_.prepare(before.subspan(i, std::min(kBatch, before.size() - i)));
+      const std::string script = sandbox_.judge(before[i]).script;
+      if (!script.empty()) scripts += script + "\n\n";
     }
-    return sandbox_.judge(test_case);
+    Verdict verdict = sandbox_.judge(test_case);
+    verdict.script.insert(0, scripts);
+    return verdict;
   }
 
   void measure_rate() {
     // A hang costs its whole timeout each time, and a slow target takes seconds to start.
     const int quick = is_hang() || !rig_.is_own_compiler() ? 1 : kQuickTries;
-    finding_.tries = finding_.failures = 0;
-    while (finding_.tries < (finding_.flaky() ? kTriesForRate : quick)) {
-      const Verdict verdict = judge_fresh(before_, best_);
-      ++finding_.tries;
-      if (!fails_alike(best_, verdict)) continue;
-      ++finding_.failures;
-      finding_.failure = *verdict.failure;
-      features_ = features_of(best_, verdict);
+    settings_.on_step("confirming " + reports::counted(best_.fusion.op_count(), "op"));
+    int tries = 0;
+    int failures = 0;
+    for (; tries < (failures < tries ? kTriesForRate : quick); ++tries) {
+      if (!fails_alike(best_, judge_fresh(before_, best_))) continue;
+      ++failures;
+      describe_best();
     }
+    finding_.tries = tries;
+    finding_.failures = failures;
   }
 
   // Replays ever more of what the worker ran before, and then drops all of it that is not needed.
   bool find_earlier_cases() {
+    settings_.on_step("looking for earlier cases that the failure needs");
     std::vector<std::int64_t> positions;
     for (const reports::Range& range : suspect_.history) {
       for (std::int64_t at = range.begin; at < range.end; ++at) positions.push_back(at);
@@ -177,9 +206,9 @@ class Triage {
     } else if (is_hang()) {
       // Each step towards a smaller hang costs a timeout, so the steps get a shorter one.
       Rig impatient = rig_;
-      impatient.timeout = std::min(rig_.timeout, std::max(rig_.timeout / 20, 1.0));
+      impatient.timeout = std::min(rig_.timeout, std::max(rig_.timeout / 10, 1.0));
       Sandbox sandbox(impatient);
-      shrink_by([&](const Case& candidate) { return is_same(sandbox.judge(candidate)); });
+      shrink_by([&](const Case& smaller) { return fails_alike(smaller, sandbox.judge(smaller)); });
     } else if (!rig_.is_own_compiler()) {
       shrink_side_by_side();
     } else {
@@ -196,11 +225,18 @@ class Triage {
   }
 
   ReducerSettings budget() {
-    return {
-        .time = until(deadline_), .batch = settings_.jobs, .on_progress = [this](auto& smaller) {
-          best_ = smaller;
-          if (settings_.on_progress) settings_.on_progress(smaller);
-        }};
+    ReducerSettings budget{.time = until(deadline_), .batch = settings_.jobs};
+    budget.on_progress = [this, start = now()](const Case& smaller) {
+      best_ = smaller;
+      describe_best();
+      finding_.reduction_seconds = now() - start;
+    };
+    budget.on_attempt = [this](const Attempt& attempt) {
+      settings_.on_step(fmt::format("reducing, at {} after {}",
+                                    reports::counted(best_.fusion.op_count(), "op"),
+                                    reports::counted(attempt.earlier, "attempt")));
+    };
+    return budget;
   }
 
   void adopt(Reduction reduction) {
@@ -216,7 +252,7 @@ class Triage {
     const int repeats = finding_.flaky() ? 2 * finding_.tries / finding_.failures : 1;
     const auto fails = [&](std::span<const Case> before, const Case& test_case) {
       for (int i = 0; i < repeats; ++i) {
-        if (is_same(judge_fresh(before, test_case))) return true;
+        if (fails_alike(test_case, judge_fresh(before, test_case))) return true;
       }
       return false;
     };
@@ -234,7 +270,8 @@ class Triage {
       for (std::size_t i = 0; i < candidates.size(); ++i) sandbox(i).submit(candidates[i]);
       std::optional<std::size_t> first;
       for (std::size_t i = 0; i < candidates.size(); ++i) {
-        if (fails_alike(candidates[i], sandbox(i).collect()) && !first) first = i;
+        const Verdict verdict = sandbox(i).collect();
+        if (!(first && is_same(verdict)) && fails_alike(candidates[i], verdict)) first = i;
       }
       return first;
     };
@@ -264,6 +301,7 @@ class Triage {
   }
 
   void find_cures() {
+    settings_.on_step("looking for what cures it");
     const bool own = rig_.is_own_compiler();
     for (const auto& [name, changed] : own ? switched_off(best_) : sandbox_.remedies(best_)) {
       const Verdict verdict = sandbox_.judge(changed);
@@ -277,11 +315,13 @@ class Triage {
   const reports::Suspect& suspect_;
   const TriageSettings& settings_;
   const std::string symptom_;
-  double deadline_ = 0;
+  double deadline_ = 0;  // For reducing.
+  bool cut_short_ = false;
 
   reports::Finding finding_;
   Case best_;
   std::set<std::string> features_;  // Of `best_`.
+  Verdict latest_;
   std::vector<Case> before_;
   std::vector<reports::Suspect> others_;
   Sandbox sandbox_;

@@ -15,12 +15,13 @@ struct TriageSettings {
   /// The case at a position of Suspect::history.
   std::function<corpus::Case(std::int64_t position)> earlier_case;
 
-  /// Sees each case that replaces the smallest so far.
-  std::function<void(const corpus::Case&)> on_progress;
+  /// Is told each step, as in "reducing, at 12 ops after 40 attempts".
+  std::function<void(std::string)> on_step = [](const std::string&) {};
 };
 
-/// No case runs in the calling process. Whatever goes wrong, or if a stop is requested, the finding
-/// holds the smallest case that was seen to fail.
+/// No case runs in the calling process. It plans to end by the rig's deadline. Whatever goes wrong,
+/// and if that deadline or a signal stops it, the finding holds the smallest case that was seen to
+/// fail.
 Triaged triage(const Rig& rig, const reports::Suspect& suspect, const TriageSettings& settings);
 
 }  // namespace fissure::fuzz

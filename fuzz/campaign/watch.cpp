@@ -11,6 +11,7 @@
 
 #include "compiler/check.h"
 #include "compiler/hook.h"
+#include "oracles/resources.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -18,6 +19,8 @@ namespace {
 using oracles::FailureKind;
 
 constexpr std::string_view kInvalidCase = "harness: the reference refuses the case";
+constexpr std::string_view kOverBudget = "the case needs more than --tensor-bytes allows";
+constexpr std::string_view kOutOfMemory = "the machine is out of memory";
 
 // The hook sees the product of a stage, so what it records is the stage that comes next.
 class StageRecorder : public Hook {
@@ -60,16 +63,6 @@ std::string failed_check(const std::string& output) {
   return {};
 }
 
-// A hundred million elements through one op each take the simulator well under a minute.
-double weight_of(const corpus::Case& test_case) {
-  double elements = 0;
-  for (const corpus::Call& call : test_case.calls) {
-    for (const corpus::Storage& storage : call.storages)
-      elements += static_cast<double>(storage.elements);
-  }
-  return std::max(1.0, elements * test_case.fusion.op_count() / 1e8);
-}
-
 }  // namespace
 
 void Activity::begin(Phase next, std::int64_t at) {
@@ -79,11 +72,13 @@ void Activity::begin(Phase next, std::int64_t at) {
   phase = next;
 }
 
-bool Activity::overdue(double timeout) const {
+bool Activity::overdue(const Rig& rig) const {
   const Phase current = phase;
   const double taken = now() - since;
-  return taken >
-         (current == Phase::Judging ? timeout * weight : std::max(timeout, kPatienceSeconds));
+  const double limit = rig.timeout * weight;
+  // A target in a process of its own is timed by its Runner, which lives to tell where it hung.
+  if (rig.runner.server) return taken > 4 * std::max(limit, kPatienceSeconds);
+  return taken > (current == Phase::Judging ? limit : std::max(rig.timeout, kPatienceSeconds));
 }
 
 WatchedRunner::WatchedRunner(const Rig& rig, Activity& activity)
@@ -103,6 +98,13 @@ oracles::Verdict WatchedRunner::judge(corpus::Case& test_case, std::int64_t posi
   activity_.begin(Activity::Phase::Judging, position);
   try {
     return runner_->judge(test_case);
+  } catch (const oracles::OutOfResources& error) {
+    return {.failure = oracles::Failure{
+                .kind = FailureKind::InternalError,
+                .check = std::string(error.cause == oracles::OutOfResources::Cause::Budget
+                                         ? kOverBudget
+                                         : kOutOfMemory),
+                .message = error.what()}};
   } catch (const UserError& error) {
     return {.failure = oracles::Failure{.kind = FailureKind::InternalError,
                                         .check = std::string(kInvalidCase),
@@ -151,8 +153,12 @@ bool is_fatal(const oracles::Failure& failure) {
 
 bool is_invalid_case(const oracles::Failure& failure) { return failure.check == kInvalidCase; }
 
+bool lacks_resources(const oracles::Failure& failure) {
+  return failure.check == kOverBudget || failure.check == kOutOfMemory;
+}
+
 oracles::Verdict unless_invalid(oracles::Verdict verdict, const std::filesystem::path& file) {
-  if (verdict.failure && is_invalid_case(*verdict.failure))
+  if (verdict.failure && (is_invalid_case(*verdict.failure) || lacks_resources(*verdict.failure)))
     refuse("{}: {}", file.string(), verdict.failure->message);
   return verdict;
 }

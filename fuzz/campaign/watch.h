@@ -6,8 +6,8 @@
 #include <atomic>
 #include <filesystem>
 
-#include "fuzz/campaign/process.h"
 #include "fuzz/campaign/rig.h"
+#include "fuzz/process/process.h"
 
 namespace fissure::fuzz {
 
@@ -23,8 +23,8 @@ struct Activity {
 
   void begin(Phase next, std::int64_t at = -1);
 
-  /// Whether the phase has lasted too long, where a case may take `timeout` seconds.
-  [[nodiscard]] bool overdue(double timeout) const;
+  /// Whether the phase has lasted too long.
+  [[nodiscard]] bool overdue(const Rig& rig) const;
 };
 
 /// The child's side: runs cases in this process, and records each step before it is taken.
@@ -38,7 +38,7 @@ class WatchedRunner {
   /// What the runner throws becomes a failure.
   oracles::Verdict judge(corpus::Case& test_case, std::int64_t position = -1);
 
-  [[nodiscard]] const Runner& runner() const { return *runner_; }
+  Runner& runner() { return *runner_; }
 
  private:
   std::unique_ptr<Runner> runner_;
@@ -58,7 +58,10 @@ bool is_fatal(const oracles::Failure& failure);
 /// The reference refused the case: bad input if a user wrote it, and a bug if the generator did.
 bool is_invalid_case(const oracles::Failure& failure);
 
-/// For the verdict on a user's file: throws UserError if the case is invalid.
+/// The case needs more memory than it may have, or than the machine has left.
+bool lacks_resources(const oracles::Failure& failure);
+
+/// For the verdict on a user's file: throws UserError if the case is invalid or lacks resources.
 oracles::Verdict unless_invalid(oracles::Verdict verdict, const std::filesystem::path& file);
 
 }  // namespace fissure::fuzz

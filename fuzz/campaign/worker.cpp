@@ -15,10 +15,11 @@ using reports::Range;
 // A process is replaced after this many cases. That keeps memory flat whatever a target leaks, and
 // bounds what a triage must replay for a failure that shows only after earlier cases.
 constexpr std::int64_t kLifetime = 4096;
+// Another compiler takes a second for a case, and leaves its files in the process's scratch folder.
+constexpr std::int64_t kForeignLifetime = 256;
 
 // NVRTC's cost per kernel is flat from about 32 kernels to a program, which is a second's work.
 constexpr double kBatchSeconds = 1.5;
-constexpr std::int64_t kLargestBatch = 64;
 
 // A message for each case would load the supervisor, and what is not yet reported is only run
 // again.
@@ -36,13 +37,22 @@ void extend(std::vector<Range>& ranges, Range more) {
 
 // Adds a verdict to what is to be reported.
 void count(const corpus::Case& test_case, std::int64_t index, oracles::Verdict verdict,
-           Progress& progress) {
+           BatchReport& progress) {
+  if (verdict.failure && lacks_resources(*verdict.failure)) {
+    const int calls = static_cast<int>(test_case.calls.size());
+    verdict = {.calls = calls, .declined = calls, .declines = {{verdict.failure->check, calls}}};
+  }
   verdict.features.merge(case_features(test_case));
   progress.tally.add(verdict);
   ++progress.end;
   if (!verdict.failure) return;
-  progress.suspects.push_back(
-      {index, corpus::print_case(test_case), *verdict.failure, std::move(verdict.features)});
+  const bool is_alone = verdict.culprit.empty();
+  if (!is_alone) verdict.features = case_features(corpus::parse_case(verdict.culprit, "a batch"));
+  progress.suspects.push_back({.index = index,
+                               .text = is_alone ? corpus::print_case(test_case) : verdict.culprit,
+                               .failure = *verdict.failure,
+                               .features = std::move(verdict.features),
+                               .script = std::move(verdict.script)});
 }
 
 // The child's side.
@@ -58,13 +68,14 @@ void work(const Rig& rig, const CaseSource& source, const reports::Plan& plan, C
     }
     if (compile_ahead) runner.prepare(cases);
 
-    Progress progress{.end = positions.begin};
+    BatchReport progress{.end = positions.begin};
     double reported_at = now();
     for (corpus::Case& test_case : cases) {
       oracles::Verdict verdict = runner.judge(test_case, progress.end);
+      activity.begin(Phase::Idle);
+      if (stop_requested()) return;  // The same signal may have hit the target.
       const bool fatal = verdict.failure && is_fatal(*verdict.failure);
       count(test_case, plan.index_at(progress.end), std::move(verdict), progress);
-      activity.begin(Phase::Idle);
       const bool last = fatal || activity.wind_down;
       if (last || progress.end == positions.end || !progress.suspects.empty() ||
           now() > reported_at + kReportSeconds) {
@@ -79,10 +90,13 @@ void work(const Rig& rig, const CaseSource& source, const reports::Plan& plan, C
 }  // namespace
 
 Worker::Worker(const Rig& rig, const CaseSource& source, const reports::Plan& plan)
-    : rig_(rig), source_(source), plan_(plan), batch_size_(rig.is_own_compiler() ? 16 : 1) {}
+    : rig_(rig),
+      source_(source),
+      plan_(plan),
+      batch_size_(std::min(rig.batch_size, rig.is_own_compiler() ? 16 : 4)) {}
 
 void Worker::assign(const Batch& batch) {
-  if (!child_ || age_ >= kLifetime) {
+  if (!child_ || age_ >= (rig_.is_own_compiler() ? kLifetime : kForeignLifetime)) {
     child_.reset();
     history_.clear();
     age_ = 0;
@@ -101,7 +115,7 @@ Worker::News Worker::poll() {
   News news;
   while (busy() && channel().ready()) {
     if (const std::optional<std::string> message = channel().receive()) {
-      auto progress = decode<Progress>(*message);
+      auto progress = decode<BatchReport>(*message);
       if (!progress.suspects.empty() && is_fatal(progress.suspects.back().failure))
         add_output(progress.suspects.back().failure, child_->finish());
       take(std::move(progress), news);
@@ -113,7 +127,7 @@ Worker::News Worker::poll() {
   const Phase phase = activity_->phase;
   if (activity_->wind_down && phase != Phase::Judging && phase != Phase::Idle) {
     replace(news);
-  } else if (activity_->overdue(rig_.timeout)) {
+  } else if (activity_->overdue(rig_)) {
     mourn(news);
   }
   return news;
@@ -123,7 +137,12 @@ void Worker::wind_down() {
   if (busy()) activity_->wind_down = true;
 }
 
-void Worker::take(Progress progress, News& news) {
+std::optional<Worker::Underway> Worker::underway() const {
+  if (!busy() || activity_->phase != Phase::Judging) return std::nullopt;
+  return Underway{plan_.index_at(activity_->position), now() - activity_->since};
+}
+
+void Worker::take(BatchReport progress, News& news) {
   idle_deaths_ = 0;
   news.tally += progress.tally;
   age_ += progress.end - owed_.begin;
@@ -153,7 +172,7 @@ void Worker::mourn(News& news) {
     if (unreported.size() > 0) news.handed_back.push_back({unreported});
     extend(history_, unreported);
     owed_.begin = position;
-    Progress progress{.end = position};
+    BatchReport progress{.end = position};
     const std::int64_t index = plan_.index_at(position);
     count(source_.at(index), index, {.failure = std::move(failure)}, progress);
     take(std::move(progress), news);
@@ -183,9 +202,10 @@ std::int64_t Worker::batch_size(double seconds) const {
 void Worker::adapt_batch_size() {
   const double seconds = now() - assigned_at_;
   seconds_per_case_ = seconds / static_cast<double>(assigned_);
-  if (seconds < kBatchSeconds) batch_size_ = std::min(batch_size_ * 2, kLargestBatch);
-  // Only other targets shrink theirs: here a long batch means a large case, not a slow compiler.
-  if (seconds > 4 * kBatchSeconds && !rig_.is_own_compiler()) batch_size_ = (batch_size_ + 1) / 2;
+  // Another compiler's batches pay all the more, the larger they are.
+  if (seconds < kBatchSeconds || !rig_.is_own_compiler())
+    batch_size_ =
+        std::min<std::int64_t>(batch_size_ * (rig_.is_own_compiler() ? 2 : 8), rig_.batch_size);
 }
 
 }  // namespace fissure::fuzz

@@ -32,12 +32,19 @@ class Worker {
   /// No more than it can finish in `seconds`, since a batch that is still compiling then is lost.
   [[nodiscard]] std::int64_t batch_size(double seconds) const;
 
+  /// The case that it is judging, and for how many seconds it has been at it.
+  struct Underway {
+    std::int64_t index;
+    double seconds;
+  };
+  [[nodiscard]] std::optional<Underway> underway() const;
+
   [[nodiscard]] bool busy() const { return owed_.size() > 0; }
   [[nodiscard]] reports::Range owed() const { return owed_; }
   Channel& channel() { return child_->channel(); }
 
  private:
-  void take(Progress progress, News& news);
+  void take(BatchReport progress, News& news);
   void mourn(News& news);
   void replace(News& news, bool compile_ahead = true);
   void adapt_batch_size();

@@ -1,21 +1,33 @@
-// A target that is written in Python. The other side is python/fissure/targets/_worker.py. Each
-// request and each reply is one message of JSON, followed by one for each of its buffers.
-#include <nlohmann/json.hpp>
+// A target that is written in Python. Its worker greets with what the target declares, and then
+// answers these requests:
+//
+//   environment   the versions of what it tests
+//   load          a case's sources; gives the source with which a repro calls the target
+//   call          one call of that case, with its storages; gives the outcome and all storages
+//   batch         several cases with all their calls; gives the outcomes of those that it finished
+//   script        a repro, which it runs
+#include <cstring>
 
 #include "compiler/check.h"
 #include "compiler/graph/arithmetic.h"
+#include "compiler/graph/elements.h"
 #include "compiler/graph/op_table.h"
-#include "fuzz/targets/peer.h"
+#include "fuzz/targets/call_traits.h"
+#include "fuzz/targets/python_worker.h"
 #include "fuzz/targets/target.h"
+#include "oracles/resources.h"
+#include "reports/python_jax.h"
 #include "reports/python_repro.h"
 #include "reports/python_source.h"
+#include "reports/target_repro.h"
 
 namespace fissure::oracles {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Contract, rounds_casts, keeps_subnormals, signs_zeros,
                                    extra_ulps, absolute_error, rounds_divisions, exact_remainders,
                                    defines_integer_edges, shares_views, shares_views_beside_updates,
-                                   copies_updated_views, separates_results, checks_calls)
+                                   copies_updated_views, separates_results, checks_calls,
+                                   materializes_outputs, keeps_order)
 
 }  // namespace fissure::oracles
 
@@ -27,6 +39,9 @@ using oracles::Outcome;
 using oracles::View;
 
 using Style = std::map<std::string, std::string>;
+
+// A batch's data is all in memory at once.
+constexpr double kLargestBatchedCall = 1 << 20;
 
 template <typename T>
 std::set<T> named(const json& names, std::optional<T> (*find)(std::string_view),
@@ -49,6 +64,24 @@ void narrow(std::set<T>& wanted, const std::set<T>& supported, std::string_view 
   if (wanted.empty()) refuse("the target supports none of the {} that were asked for", what);
 }
 
+/// What torch and NumPy call the dtypes, which is how a worker knows them.
+const std::map<std::string, DType>& library_dtypes() {
+  static const auto kDTypes = [] {
+    std::map<std::string, DType> dtypes;
+    for (std::size_t i = 0; i < kDTypeCount; ++i) {
+      const auto dtype = static_cast<DType>(i);
+      dtypes.emplace(reports::python::torch_dtype(dtype).substr(std::strlen("torch.")), dtype);
+    }
+    return dtypes;
+  }();
+  return kDTypes;
+}
+
+std::string library_name(DType dtype) {
+  return std::ranges::find_if(library_dtypes(), [&](auto& one) { return one.second == dtype; })
+      ->first;
+}
+
 json describe_arguments(const Fusion& fusion, const oracles::Inputs& inputs) {
   json arguments = json::array();
   for (const auto& argument : inputs.arguments) {
@@ -56,7 +89,7 @@ json describe_arguments(const Fusion& fusion, const oracles::Inputs& inputs) {
     const bool declared = i < fusion.inputs().size();
     if (const View* view = std::get_if<View>(&argument)) {
       arguments.push_back({{"buffer", view->buffer},
-                           {"dtype", name_of(view->dtype)},
+                           {"dtype", library_name(view->dtype)},
                            {"sizes", view->sizes},
                            {"strides", view->strides},
                            {"offset", view->offset},
@@ -77,19 +110,37 @@ json describe_arguments(const Fusion& fusion, const oracles::Inputs& inputs) {
 }
 
 json describe_program(const corpus::Case& test_case) {
-  return {
-      {"text", corpus::print_case(test_case)},
-      {"torch_source", reports::torch_function(test_case)},
-      {"nvfuser_source", reports::python::definition(test_case, reports::python::Dialect::NvFuser)},
-      {"style", test_case.style}};
+  const auto source = [&](const auto& print) -> std::string {
+    try {
+      return print(test_case);
+    } catch (const NotSupported&) {
+      return "";
+    }
+  };
+  const auto nvfuser = [](const corpus::Case& c) {
+    return reports::python::definition(c, reports::python::Dialect::NvFuser);
+  };
+  return {{"text", corpus::print_case(test_case)},
+          {"torch_source", source(reports::torch_function)},
+          {"nvfuser_source", source(nvfuser)},
+          {"jax_source", source(reports::jax_function)},
+          {"style", test_case.style}};
+}
+
+oracles::Run run_of(const json& reply, std::span<const std::string> buffers) {
+  oracles::Run run;
+  for (const std::string& buffer : buffers) run.buffers.push_back(std::as_bytes(std::span(buffer)));
+  for (const json& output : reply.value("outputs", json::array())) {
+    run.outputs.push_back({output["buffer"], library_dtypes().at(output["dtype"]), output["sizes"],
+                           output["strides"], output["offset"]});
+  }
+  return run;
 }
 
 class PythonTarget : public Target {
  public:
-  explicit PythonTarget(const RunnerSettings& settings) : command_(settings.python) {
-    command_.insert(command_.end(), {"-P", "-m", "fissure.targets._worker", settings.target,
-                                     settings.device == DeviceKind::Cuda ? "cuda" : "cpu"});
-    const json declared = start();
+  explicit PythonTarget(const RunnerSettings& settings) : settings_(settings) {
+    const json declared = worker().greeting();
     contract_ = declared["contract"];
     const json& support = declared["support"];
     support_.ops = named(support["ops"], op_named, "op");
@@ -100,11 +151,31 @@ class PythonTarget : public Target {
       }
     }
     support_.dtypes = named(support["dtypes"], dtype_named, "dtype");
-    support_.without = named(support["without"], trait_named, "trait");
+    std::set<std::string> without = support["without"];
+    for (const CallTrait& trait : call_traits()) {
+      if (without.erase(std::string(trait.name)) > 0) declined_.push_back(trait);
+    }
+    support_.without = named(without, trait_named, "trait");
     support_.without.insert({Trait::CompileOptions, Trait::TinyDevices});
     if (!contract_.checks_calls) support_.without.insert(Trait::InvalidCalls);
     support["styles"].get_to(support_.styles);
     declared["remedies"].get_to(remedies_);
+    facts_ = {.timeout = declared["timeout"], .batch_size = declared["batch_size"]};
+    if (settings_.timeout == 0) settings_.timeout = facts_.timeout;
+    script_.arrays = declared["arrays"] == "torch" ? reports::python::Arrays::Torch
+                                                   : reports::python::Arrays::NumPy;
+    script_.device = settings.device == DeviceKind::Cuda ? "cuda" : "cpu";
+  }
+
+  TargetFacts facts() override {
+    try {
+      const json reply = ask({{"do", "environment"}}, {}, facts_.timeout).message;
+      reply["prefix"].get_to(facts_.prefix);
+      reply["versions"].get_to(facts_.versions);
+      return facts_;
+    } catch (const WorkerLost& lost) {
+      refuse("the target {} did not give its versions: {}", settings_.target, lost.how);
+    }
   }
 
   [[nodiscard]] oracles::Contract contract() const override { return contract_; }
@@ -128,34 +199,86 @@ class PythonTarget : public Target {
     return variants;
   }
 
-  void begin_case() override { has_program_ = false; }
+  void begin_case() override {
+    is_loaded_ = false;
+    script_.calls.clear();
+    script_.assertion.clear();
+    script_.source.clear();
+  }
 
-  Outcome run(const corpus::Case& test_case, int /*call*/, const oracles::Inputs& inputs) override {
-    json request = {{"arguments", describe_arguments(test_case.fusion, inputs)},
-                    {"buffers", inputs.buffers.size()}};
-    if (!peer_) start();
-    if (!has_program_) {
-      const Outcome printed =
-          oracles::attempt([&] { request["program"] = describe_program(test_case); });
-      if (printed.kind != Outcome::Kind::Ran) return printed;
+  Outcome run(const corpus::Case& test_case, int call, const oracles::Inputs& inputs) override {
+    if (const CallTrait* trait = declined_trait(test_case.fusion, test_case.calls[call]))
+      return {Outcome::Kind::Declined, std::string(trait->reason)};
+    script_.timeout = settings_.timeout * weight_of(test_case);
+    script_.calls.push_back(call);
+    try {
+      if (!is_loaded_) {
+        script_.source =
+            ask({{"do", "load"}, {"program", describe_program(without_declined_calls(test_case))}},
+                {}, script_.timeout)
+                .message["source"];
+        is_loaded_ = true;
+      }
+      reply_ = ask({{"do", "call"}, {"arguments", describe_arguments(test_case.fusion, inputs)}},
+                   inputs.buffers, script_.timeout);
+    } catch (const WorkerLost& lost) {
+      if (lost.hung) throw Hang{script_.timeout};
+      return {Outcome::Kind::Crashed, "the target's process ended: " + lost.how};
     }
-    has_program_ = true;
-    // A case's comment may be in any encoding.
-    const std::string text = request.dump(-1, ' ', false, json::error_handler_t::replace);
-    peer_->send(std::as_bytes(std::span(text)));
-    for (const oracles::Bytes buffer : inputs.buffers) peer_->send(buffer);
+    const json& reply = reply_.message;
+    if (reply["kind"] == "faulted" || reply["kind"] == "full") worker_.reset();
+    if (reply["kind"] == "full")
+      throw oracles::OutOfResources(oracles::OutOfResources::Cause::Memory,
+                                    "the GPU is out of memory");
+    if (reply["kind"] == "declined") script_.calls.pop_back();
+    script_.assertion = reply.value("assertion", "");
+    return {kKinds.at(reply["kind"]), reply["message"], {run_of(reply, reply_.buffers)}};
+  }
 
-    const std::optional<json> reply = receive();
-    if (!reply) return {Outcome::Kind::Crashed, "the target's process ended: " + bury()};
-    Outcome outcome = {kKinds.at((*reply)["kind"]), (*reply)["message"]};
-    oracles::Run& run = outcome.runs.emplace_back();
-    run.buffers.assign(buffers_.begin(), buffers_.end());
-    for (const json& output : (*reply)["outputs"]) {
-      run.outputs.push_back({output["buffer"], *dtype_named(output["dtype"].get<std::string>()),
-                             output["sizes"], output["strides"], output["offset"]});
+  BatchResults run_together(std::span<const corpus::Case> cases) override {
+    BatchResults::Group sent;
+    std::vector<oracles::Inputs> inputs;
+    std::vector<oracles::Bytes> buffers;
+    json request = {{"do", "batch"}};
+    for (std::size_t i = 0; i < cases.size() && facts_.batch_size > 1; ++i) {
+      const auto fits = [&](const corpus::Call& call) {
+        return !call.must_refuse && declined_trait(cases[i].fusion, call) == nullptr &&
+               bytes_of(call) <= kLargestBatchedCall;
+      };
+      if (cases[i].calls.empty() || !std::ranges::all_of(cases[i].calls, fits)) continue;
+      sent.push_back(i);
+      json& member = request["cases"].emplace_back(json{{"program", describe_program(cases[i])}});
+      for (const corpus::Call& call : cases[i].calls) {
+        const oracles::Inputs& given = inputs.emplace_back(oracles::inputs_of(call));
+        member["calls"].push_back({{"arguments", describe_arguments(cases[i].fusion, given)},
+                                   {"buffers", given.buffers.size()}});
+        buffers.insert(buffers.end(), given.buffers.begin(), given.buffers.end());
+      }
     }
-    if (outcome.kind == Outcome::Kind::Faulted) peer_.reset();
-    return outcome;
+    if (sent.size() < 2) return {};
+    try {
+      return results_of(ask(std::move(request), buffers, 2 * settings_.timeout), sent);
+    } catch (const WorkerLost& lost) {
+      // So many cases may well be slow together, with no bug to it.
+      return lost.hung ? BatchResults() : BatchResults{.failed = {sent}};
+    }
+  }
+
+  [[nodiscard]] std::string script(const corpus::Case& test_case,
+                                   const std::optional<oracles::Failure>& failure) const override {
+    return script_.source.empty() ? "" : reports::target_repro(test_case, script_, failure);
+  }
+
+  std::string run_script(const std::string& script) override {
+    worker_.reset();
+    try {
+      const json reply = ask({{"do", "script"}, {"script", script}}, {}, settings_.timeout).message;
+      worker_.reset();
+      if (!reply.contains("error")) return "was run, and PASSED: it does not show this failure";
+      return "was run, and failed: " + reply["error"].get<std::string>().substr(0, 200);
+    } catch (const WorkerLost& lost) {
+      return "was run, and failed: " + lost.how;
+    }
   }
 
  private:
@@ -166,43 +289,70 @@ class PythonTarget : public Target {
       {"failed", Outcome::Kind::Failed},
       {"faulted", Outcome::Kind::Faulted}};
 
-  /// Gives what the target declares.
-  json start() {
-    peer_.emplace(command_);
-    has_program_ = false;
-    const std::optional<json> greeting = receive();
-    if (!greeting) refuse("Python ended before it had loaded the target: {}", bury());
-    if (greeting->contains("error")) refuse("{}", (*greeting)["error"].get<std::string>());
-    return *greeting;
+  [[nodiscard]] const CallTrait* declined_trait(const Fusion& fusion,
+                                                const corpus::Call& call) const {
+    const auto found =
+        std::ranges::find_if(declined_, [&](auto& trait) { return trait.is_in(fusion, call); });
+    return found == declined_.end() ? nullptr : &*found;
   }
 
-  std::optional<json> receive() {
-    const auto text = peer_->receive();
-    if (!text) return std::nullopt;
-    json message =
-        json::parse(std::string_view(reinterpret_cast<const char*>(text->data()), text->size()));
-    buffers_.clear();
-    while (buffers_.size() < message["buffers"].get<std::size_t>()) {
-      auto buffer = peer_->receive();
-      if (!buffer) return std::nullopt;
-      buffers_.push_back(std::move(*buffer));
+  // A case's sources are spelled to suit all its calls.
+  [[nodiscard]] corpus::Case without_declined_calls(corpus::Case test_case) const {
+    std::erase_if(test_case.calls,
+                  [&](auto& call) { return declined_trait(test_case.fusion, call) != nullptr; });
+    return test_case;
+  }
+
+  PythonWorker& worker() {
+    if (!worker_) worker_.emplace(*settings_.server, settings_.target);
+    return *worker_;
+  }
+
+  PythonWorker::Reply ask(json request, std::span<const oracles::Bytes> buffers, double seconds) {
+    for (const auto& [name, dtype] : library_dtypes()) request["dtypes"].push_back(name);
+    try {
+      return worker().ask(std::move(request), buffers, seconds);
+    } catch (const WorkerLost&) {
+      worker_.reset();
+      throw;
     }
-    return message;
   }
 
-  std::string bury() {
-    std::string how = peer_->bury();
-    peer_.reset();
-    return how;
+  BatchResults results_of(PythonWorker::Reply reply, const BatchResults::Group& sent) {
+    const auto group_of = [&](const json& positions) {
+      BatchResults::Group group;
+      for (const std::size_t position : positions) group.push_back(sent.at(position));
+      return group;
+    };
+    BatchResults results{.memory = std::move(reply.buffers)};
+    std::span<const std::string> rest = results.memory;
+    for (const json& member : reply.message["cases"]) {
+      const std::size_t position = sent.at(member["position"]);
+      BatchResults::Finished& finished = results.finished[position];
+      finished.company = group_of(member["company"]);
+      for (const json& call : member["calls"]) {
+        const std::size_t count = call["buffers"];
+        finished.calls.push_back({.runs = {run_of(call, rest.first(count))}});
+        rest = rest.subspan(count);
+      }
+    }
+    for (const json& group : reply.message["failed"]) results.failed.push_back(group_of(group));
+    if (!reply.message["sound"]) worker_.reset();
+    return results;
   }
 
-  std::vector<std::string> command_;
-  std::optional<Peer> peer_;
+  RunnerSettings settings_;
+  std::optional<PythonWorker> worker_;
   oracles::Contract contract_;
   GeneratorSettings support_;
+  std::vector<CallTrait> declined_;
+  TargetFacts facts_;
   std::vector<std::pair<std::string, Style>> remedies_;
-  bool has_program_ = false;                     // The peer has the case at hand.
-  std::vector<std::vector<std::byte>> buffers_;  // Of the latest reply.
+
+  // Of the case at hand.
+  bool is_loaded_ = false;
+  reports::TargetScript script_;
+  PythonWorker::Reply reply_;
 };
 
 }  // namespace

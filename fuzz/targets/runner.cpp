@@ -1,11 +1,20 @@
 #include "fuzz/runner.h"
 
 #include "compiler/check.h"
+#include "fuzz/targets/side_by_side.h"
 #include "fuzz/targets/target.h"
 #include "oracles/reference.h"
+#include "oracles/resources.h"
 
 namespace fissure::fuzz {
 namespace {
+
+using oracles::Outcome;
+using oracles::Verdict;
+using Group = BatchResults::Group;
+
+// Generated tensors get this share of the budget each, which leaves room for a few dozen doubles.
+constexpr std::int64_t kBudgetPerElement = 256;
 
 class TargetRunner : public Runner {
  public:
@@ -13,8 +22,14 @@ class TargetRunner : public Runner {
       : target_(std::move(target)),
         settings_{target_->contract(), settings.tensor_bytes, settings.always_bound} {}
 
-  [[nodiscard]] GeneratorSettings supported(GeneratorSettings settings) const override {
-    return target_->supported(std::move(settings));
+  TargetFacts facts(GeneratorSettings wanted) override {
+    const std::int64_t affordable =
+        std::max<std::int64_t>(settings_.tensor_bytes / kBudgetPerElement, 1);
+    wanted.max_elements = std::min(wanted.max_elements, affordable);
+    wanted.large_elements = std::min(wanted.large_elements, affordable);
+    TargetFacts facts = target_->facts();
+    facts.generator = target_->supported(std::move(wanted));
+    return facts;
   }
 
   [[nodiscard]] std::vector<std::pair<std::string, corpus::Case>> remedies(
@@ -22,29 +37,103 @@ class TargetRunner : public Runner {
     return target_->remedies(test_case);
   }
 
-  void prepare(std::span<const corpus::Case> cases) override { target_->prepare(cases); }
+  void prepare(std::span<const corpus::Case> cases) override {
+    target_->prepare(cases);
+    batch_ = target_->run_together(cases);
+    members_.clear();
+    waiting_.clear();
+    if (batch_.finished.empty() && batch_.failed.empty()) return;
+    members_.assign(cases.begin(), cases.end());
+    for (std::size_t i = 0; i < cases.size(); ++i)
+      waiting_.emplace(corpus::print_case(cases[i]), i);
+  }
 
-  oracles::Verdict judge(const corpus::Case& test_case) override {
-    target_->begin_case();
-    oracles::Verdict verdict;
-    while (verdict.calls < test_case.calls.size() && !verdict.failure) {
-      judge_next_call(test_case, verdict);
+  Verdict judge(const corpus::Case& test_case) override {
+    if (waiting_.empty()) return judge_alone(test_case);
+    const auto member = waiting_.extract(corpus::print_case(test_case));
+    return member ? judge_member(member.mapped()) : judge_alone(test_case);
+  }
+
+  std::string run_script(const std::string& script) override { return target_->run_script(script); }
+
+ private:
+  using Run = std::function<Outcome(int call, const oracles::Inputs&)>;
+
+  // A case that fails in company is run alone. Only if the company is needed is it the finding.
+  Verdict judge_member(std::size_t position) {
+    const corpus::Case& test_case = members_[position];
+    const auto finished = batch_.finished.find(position);
+    const bool has_results = finished != batch_.finished.end();
+    const Verdict together =
+        has_results
+            ? judge_calls(test_case, [&](int call, auto&) { return finished->second.calls[call]; })
+            : Verdict();
+    Verdict verdict = has_results && !together.failure ? together : judge_alone(test_case);
+    if (verdict.failure || verdict.declined > 0) {
+      std::erase_if(batch_.failed,
+                    [&](const Group& group) { return std::ranges::count(group, position) > 0; });
+      return verdict;
     }
-    verdict.features = target_->features();
+    if (together.failure && !blame(finished->second.company, verdict)) {
+      verdict.failure = together.failure;
+      verdict.failure->message += "\nThis was seen once, when it was compiled beside other cases.";
+    }
+    // Halves come after the whole, and are smaller cases.
+    for (auto group = batch_.failed.rbegin(); group != batch_.failed.rend() && !verdict.failure;
+         ++group) {
+      if (group->back() == position) blame(*group, verdict);
+    }
     return verdict;
   }
 
- private:
-  void judge_next_call(const corpus::Case& test_case, oracles::Verdict& verdict) {
+  bool blame(const Group& group, Verdict& verdict) {
+    std::vector<corpus::Case> cases;
+    for (const std::size_t position : group) cases.push_back(members_[position]);
+    const corpus::Case joined = side_by_side(cases);
+    Verdict joint = judge_alone(joined);
+    if (!joint.failure) return false;
+    verdict.failure = std::move(joint.failure);
+    verdict.script = std::move(joint.script);
+    verdict.culprit = corpus::print_case(joined);
+    return true;
+  }
+
+  Verdict judge_alone(const corpus::Case& test_case) {
+    target_->begin_case();
+    Verdict verdict = judge_calls(
+        test_case, [&](int call, auto& inputs) { return target_->run(test_case, call, inputs); });
+    verdict.features = target_->features();
+    verdict.script = target_->script(test_case, verdict.failure);
+    return verdict;
+  }
+
+  Verdict judge_calls(const corpus::Case& test_case, const Run& run) {
+    Verdict verdict;
+    try {
+      while (verdict.calls < test_case.calls.size() && !verdict.failure) {
+        judge_next_call(test_case, run, verdict);
+      }
+    } catch (const Hang& hang) {
+      verdict.failure = {
+          .kind = oracles::FailureKind::Hang,
+          .call = verdict.calls,
+          .check = "target",
+          .message = fmt::format("There was no result after {:.3g} s.", hang.seconds)};
+    } catch (...) {
+      oracles::rethrow_if_out_of_resources();
+      throw;
+    }
+    return verdict;
+  }
+
+  void judge_next_call(const corpus::Case& test_case, const Run& run, Verdict& verdict) {
     const int number = verdict.calls;
     const corpus::Call& call = test_case.calls[number];
-    double bytes = 0;
-    for (const corpus::Storage& storage : call.storages) {
-      bytes += static_cast<double>(storage.elements) * size_of(storage.dtype);
-    }
-    if (bytes > settings_.tensor_bytes) {
-      refuse("call {} needs more than the budget of {} tensor bytes", number,
-             settings_.tensor_bytes);
+    if (bytes_of(call) > settings_.tensor_bytes) {
+      throw oracles::OutOfResources(
+          oracles::OutOfResources::Cause::Budget,
+          fmt::format("call {} needs more than the budget of {} tensor bytes", number,
+                      settings_.tensor_bytes));
     }
 
     const oracles::Inputs inputs = oracles::inputs_of(call);
@@ -58,16 +147,28 @@ class TargetRunner : public Runner {
     }
     const bool needs_checks = judge.objection() || judge.meets_bad_index();
     judge.judge(needs_checks && !settings_.contract.checks_calls
-                    ? oracles::Outcome{oracles::Outcome::Kind::Declined}
-                    : target_->run(test_case, number, inputs),
+                    ? Outcome{Outcome::Kind::Declined, "the target does not check its calls"}
+                    : run(number, inputs),
                 verdict);
   }
 
   std::unique_ptr<Target> target_;
   oracles::JudgeSettings settings_;
+
+  // Of the latest batch that the target has run.
+  BatchResults batch_;
+  std::vector<corpus::Case> members_;
+  std::map<std::string, std::size_t> waiting_;  // Not yet judged, by their text.
 };
 
 }  // namespace
+
+double bytes_of(const corpus::Call& call) {
+  double bytes = 0;
+  for (const corpus::Storage& storage : call.storages)
+    bytes += static_cast<double>(storage.elements) * size_of(storage.dtype);
+  return bytes;
+}
 
 std::unique_ptr<Runner> make_runner(const RunnerSettings& settings) {
   std::unique_ptr<Target> target =

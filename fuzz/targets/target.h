@@ -7,16 +7,39 @@
 
 namespace fissure::fuzz {
 
+/// Cases go by their positions in the batch.
+struct BatchResults {
+  using Group = std::vector<std::size_t>;
+  struct Finished {
+    std::vector<oracles::Outcome> calls;
+    Group company;  // The cases that were compiled with it, and itself.
+  };
+  std::map<std::size_t, Finished> finished;  // Any other has to be run alone.
+  std::vector<Group> failed;                 // Those that raised or crashed together.
+  std::vector<std::string> memory;           // Of the outcomes.
+};
+
+/// Thrown by `Target::run` where the target has a process of its own, which it has ended.
+struct Hang {
+  double seconds;
+};
+
 class Target {
  public:
   virtual ~Target() = default;
 
   [[nodiscard]] virtual oracles::Contract contract() const { return {}; }
 
-  // These three are Runner's.
+  /// Narrows the settings to what the target supports, and adds its styles.
   [[nodiscard]] virtual GeneratorSettings supported(GeneratorSettings settings) const {
     return settings;
   }
+
+  /// All but the generator's settings.
+  virtual TargetFacts facts() { return {}; }
+
+  // These three are Runner's.
+  virtual std::string run_script(const std::string& /*script*/) { return {}; }
   [[nodiscard]] virtual std::vector<std::pair<std::string, corpus::Case>> remedies(
       const corpus::Case& /*test_case*/) const {
     return {};
@@ -30,9 +53,21 @@ class Target {
   virtual oracles::Outcome run(const corpus::Case& test_case, int call,
                                const oracles::Inputs& inputs) = 0;
 
+  /// Makes the calls of several cases through one compilation, where the target gains by that.
+  virtual BatchResults run_together(std::span<const corpus::Case> /*cases*/) { return {}; }
+
+  /// Verdict::script, for the calls of the latest case.
+  [[nodiscard]] virtual std::string script(
+      const corpus::Case& /*test_case*/, const std::optional<oracles::Failure>& /*failure*/) const {
+    return {};
+  }
+
   /// What the calls of the latest case have reached.
   [[nodiscard]] virtual std::set<std::string> features() const { return {}; }
 };
+
+/// Of its storages.
+double bytes_of(const corpus::Call& call);
 
 std::unique_ptr<Target> make_fissure_target(const RunnerSettings& settings);
 

@@ -8,10 +8,15 @@ import pytest
 
 
 @pytest.fixture(scope="session")
-def fissure():
+def command():
+    return Path(os.environ["FISSURE"]).absolute()
+
+
+@pytest.fixture(scope="session")
+def fissure(command):
     def run(*words, status=0):
-        command = [Path(os.environ["FISSURE"]).absolute(), *map(str, words)]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=600)
+        words = [command, *map(str, words)]
+        result = subprocess.run(words, capture_output=True, text=True, timeout=600)
         assert result.returncode == status, result.stdout + result.stderr
         return result
 

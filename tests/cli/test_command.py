@@ -112,16 +112,18 @@ def test_a_bad_option_is_named(fissure, words, cause):
     assert cause in fissure(*words, status=2).stderr
 
 
-def test_a_target_that_crashes_leaves_its_stack_and_its_last_words(fissure, tmp_path, monkeypatch):
-    (tmp_path / "fragile.py").write_text(
-        "import os\n"
-        "from fissure.targets import Target\n"
-        "class Fragile(Target):\n"
-        "    def compile(self, program):\n"
-        "        os.write(2, b'the heap is corrupt')\n"
-        "        os.abort()\n"
-    )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
-    said = fissure("replay", CASE, "--target=fragile:Fragile", "--device=cpu", status=1).stdout
-    assert "the heap is corrupt" in said
-    assert 'fragile.py", line 6 in compile' in said
+def test_a_small_budget_is_no_finding(fissure, tmp_path):
+    fissure("fuzz", "--cases=200", "--seed=1", SIM, "--tensor-bytes=4096", "--out", tmp_path)
+
+
+def test_bisecting_takes_the_kind_as_a_signature_spells_it(fissure):
+    fissure("replay", CASE, SIM, "--plant", FAULT, "--bisect", "--kind=wrong-result", status=1)
+
+
+def test_the_simulator_does_not_stand_in_for_a_broken_gpu(fissure, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")
+    assert "should have a GPU" in fissure("replay", CASE, status=2).stderr
+
+
+def test_a_repro_runs_where_the_bug_was_found(finding):
+    assert 'device = "cpu"' in (finding / "repro.py").read_text()

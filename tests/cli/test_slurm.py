@@ -60,6 +60,28 @@ def test_a_requeued_shard_resumes(fissure, tmp_path):
     assert len(summary(tmp_path)["runs"]) == 1
 
 
+def test_a_shard_asks_for_its_time_and_fails_the_merge_if_it_is_cut_short(fissure, tmp_path):
+    result = fissure("submit", "--shards=1", "--time=8h", "--device=sim", "--out", tmp_path)
+    shards, merge = re.findall(r"job (\d+)", result.stdout)
+    assert "TimeLimit=08:05:00" in slurm("scontrol", "show", "job", shards)
+    wait_for(lambda: summary(tmp_path / "shards" / "0")["cases"] > 0)
+    slurm("scancel", shards)
+    wait_for(lambda: states(merge) == ["FAILED"])
+    assert "stopped before its end" in summary(tmp_path)["doubts"][0]
+
+
+def test_more_time_than_the_partition_has_is_refused(fissure, tmp_path):
+    slurm("scontrol", "create", "PartitionName=short", "Nodes=ALL", "MaxTime=60")
+    words = ["submit", "--shards=1", "--time=8h", "--sbatch=--partition=short", "--out", tmp_path]
+    assert "time limit" in fissure(*words, status=2).stderr
+
+
+def test_a_shard_with_a_gpu_does_not_fall_back_to_the_simulator(fissure, tmp_path):
+    words = ["submit", "--shards=1", "--cases=5", "--gpus=1", "--sbatch=--gres=none", "--wait"]
+    fissure(*words, "--out", tmp_path, status=2)
+    assert "needs a GPU" in (tmp_path / "logs" / "shard-0.log").read_text()
+
+
 def test_a_refusal_of_sbatch_is_passed_on(fissure, tmp_path):
     words = ["submit", "--shards=1", "--sbatch=--partition=none", "--out", tmp_path]
     assert "invalid partition" in fissure(*words, status=2).stderr.lower()

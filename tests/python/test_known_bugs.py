@@ -48,6 +48,8 @@ def test_a_script_fails_only_when_it_compiles(script, monkeypatch):
     with monkeypatch.context() as eager:
         eager.setattr(torch, "compile", lambda function, **_: function)
         runpy.run_path(str(script))
+    if torch.__version__.partition("+")[0] != "2.11.0":
+        pytest.skip("the bugs are listed for torch 2.11.0, and a later one may have fixed them")
     torch.compiler.reset()
     message = re.match("# Fails with: (.+)", script.read_text())[1]
     if message.startswith("SIG"):

@@ -2,6 +2,9 @@
 
 A target says what it supports and what it promises, and turns a program into a callable. The
 generator keeps to the first, and the oracles ask no more than the second.
+
+This package runs under the target's own interpreter. It imports nothing else of Fissure but its
+errors, and no torch unless the target works with torch's tensors.
 """
 
 import itertools
@@ -10,14 +13,18 @@ import sys
 import types
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-
-import torch
+from typing import Any
 
 from fissure.errors import NotSupported
 
 __all__ = ["Contract", "NotSupported", "Program", "Support", "Target"]
 
 _module_numbers = itertools.count()
+
+Call = Callable[..., Sequence[Any]]
+"""Takes one call's tensors and numbers, applies the updates, and gives the outputs."""
+BatchCall = Callable[[Mapping[int, Sequence[Any]]], Mapping[int, Sequence[Any]]]
+"""Takes the inputs of several programs by position, and gives the outputs of at least one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,11 +59,16 @@ class Contract:
     copies_updated_views: bool = True
     separates_results: bool = True
     checks_calls: bool = False
+    materializes_outputs: bool = True
+    keeps_order: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
 class Program:
-    """One case's fusion, in the forms that a compiler may start from."""
+    """One case's fusion, in the forms that a compiler may start from.
+
+    A form that can't express the case is empty.
+    """
 
     text: str
     """The case's file."""
@@ -64,23 +76,34 @@ class Program:
     """Defines `fusion(*inputs)` in plain PyTorch, given `torch` and `device`."""
     nvfuser_source: str
     """Defines `nvfuser_fusion(fd)`, given `DataType`."""
+    jax_source: str = ""
+    """Defines `fusion`, and `call(*inputs)`, which runs it under `jax.jit` on NumPy arrays, given
+    `jax`, `jnp` and `np`."""
     style: Mapping[str, str]
     device: str
     """Where the inputs will be: "cuda" or "cpu"."""
 
-    def torch_function(self) -> Callable[..., list[torch.Tensor]]:
+    def torch_function(self) -> Callable[..., list[Any]]:
         """A function that applies the updates to its arguments and returns the outputs."""
+        import torch
+
+        if not self.torch_source:
+            raise NotSupported("the case has no form in PyTorch")
+        function: Callable[..., list[Any]] = self.run(self.torch_source, torch=torch).fusion
+        return function
+
+    def run(self, source: str, **names: object) -> types.ModuleType:
+        """Runs source code as a new module, which starts with `device` and these names."""
         # Dynamo finds a function's globals by the name of its module, and remembers them.
         name = f"fissure_case_{next(_module_numbers)}"
         module = sys.modules[name] = types.ModuleType(name)
-        vars(module).update(torch=torch, device=self.device)
+        vars(module).update(names, device=self.device)
         # Dynamo wraps a function without a source, which orders the graph's inputs unlike the
         # repro script's.
-        lines = self.torch_source.splitlines(keepends=True)
-        linecache.cache["<case>"] = (len(self.torch_source), None, lines, "<case>")
-        exec(compile(self.torch_source, "<case>", "exec"), vars(module))
-        function: Callable[..., list[torch.Tensor]] = module.fusion
-        return function
+        file = f"<{name}>"
+        linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+        exec(compile(source, file, "exec"), vars(module))
+        return module
 
 
 class Target:
@@ -91,11 +114,48 @@ class Target:
     remedies: Sequence[tuple[str, Mapping[str, str]]] = ()
     """Named changes of style that each leave out more of the compiler. The first under which a
     failing case passes names the layer at fault."""
+    arrays = "torch"
+    """Whose tensors it takes and gives: "torch" or "numpy"."""
+    packages: Sequence[str] = ()
+    """Modules whose versions the reports record, the one under test first."""
+    timeout = 300.0
+    """The seconds after which a small case hangs, unless `--timeout` is given."""
+    batch_size = 1
+    """The most programs for one `compile_batch`."""
 
-    def compile(self, program: Program) -> Callable[..., Sequence[torch.Tensor]]:
+    @classmethod
+    def warm_up(cls, device: str) -> None:
+        """Runs once, in the process from which all workers are forked.
+
+        It should import and fill caches, and must start no thread and not use the GPU.
+        """
+
+    def compile(self, program: Program) -> Call:
         """Gives what to call with each call's tensors and numbers.
 
         Either may raise NotSupported, which is counted as a clean refusal. Any other exception
         is a finding.
         """
         raise NotImplementedError
+
+    def batch_key(self, program: Program) -> object:
+        """Programs with equal keys may be compiled together. One with None goes alone."""
+        return ()
+
+    def compile_batch(self, programs: Sequence[Program]) -> BatchCall:
+        """Compiles programs together, where that is cheaper than one by one.
+
+        After any exception the batch is split, and a wrong result is confirmed alone.
+        """
+        raise NotImplementedError
+
+    def place_of(self, error: BaseException) -> str | None:
+        """Where the compiler raised this, if its message tells more than its Python stack."""
+        return None
+
+    def repro(self, program: Program) -> str | None:
+        """Source that defines `call` as `compile` would give it, given `device`.
+
+        By default, and for a subclass that does not define this anew, a repro imports the target.
+        """
+        return None

@@ -1,84 +1,65 @@
-"""Serves one target to the fuzzer, whose side is fuzz/targets/python_target.cpp."""
+"""Serves one target to fuzz/targets/python_target.cpp, which describes the protocol."""
 
 import dataclasses
 import faulthandler
+import functools
 import importlib
-import json
+import itertools
 import os
-import re
-import struct
-import subprocess
+import runpy
+import signal
 import sys
+import tempfile
 import traceback
-import warnings
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
 
-import torch
-
-from fissure._dtypes import FROM_TORCH, graph_name, is_supported
 from fissure.errors import NotSupported, UserError
-from fissure.targets import Program, Target
+from fissure.targets import Call, Program, Target, _batch, _environment, _errors, _repro
+from fissure.targets._channel import Channel, Message
+from fissure.targets._memory import MalformedResult, Memory
 
+_PROTOCOL = 1
 _BUILT_IN = {
     "inductor": "fissure.targets.inductor:Inductor",
+    "jax": "fissure.targets.jax:Jax",
     "nvfuser": "fissure.targets.nvfuser:NvFuser",
 }
-_DTYPES = {graph_name(kind): dtype for dtype, kind in FROM_TORCH.items() if is_supported(kind)}
-_DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
-_LENGTH = struct.Struct("<Q")
-# The names of generated modules differ from case to case: a hash, or "<eval_with_key>.7".
-_GENERATED = re.compile(r"^<|[0-9a-z]{32}")
-_DIAGNOSTIC = re.compile(r"^.*?\berror: (.*)", re.MULTILINE)
-_NAMES = re.compile(r"\u2018.*?\u2019|'.*?'| \{aka .*?\}|\d+")
 
-Message = dict[str, Any]
+Reply = tuple[Message, Sequence[bytearray]]
 
 
-class Connection:
-    def __init__(self, descriptor: int) -> None:
-        os.set_inheritable(descriptor, False)
-        self._reader = os.fdopen(descriptor, "rb")
-        self._writer = os.fdopen(os.dup(descriptor), "wb")
-
-    def send(self, message: Message, buffers: Sequence[bytearray] = ()) -> None:
-        text = json.dumps({**message, "buffers": len(buffers)})
-        for part in (bytearray(text, "ascii"), *buffers):
-            self._writer.write(_LENGTH.pack(len(part)))
-            self._writer.write(part)
-        self._writer.flush()
-
-    def receive(self) -> tuple[Message, list[bytearray]]:
-        """Raises EOFError once the fuzzer is gone."""
-        message = json.loads(self._part())
-        return message, [self._part() for _ in range(message["buffers"])]
-
-    def _part(self) -> bytearray:
-        (length,) = _LENGTH.unpack(self._read(_LENGTH.size))
-        return bytearray(self._read(length))
-
-    def _read(self, length: int) -> bytes:
-        data = self._reader.read(length)
-        if len(data) < length:
-            raise EOFError
-        return data
-
-
-def load(name: str, device: str) -> Target:
+def find(name: str) -> Target | type[Target]:
     module, colon, attribute = _BUILT_IN.get(name, name).partition(":")
     if not colon:
-        raise UserError("there is none of that name; use fissure, inductor, nvfuser or module:name")
-    if device == "cuda" and not torch.cuda.is_available():
-        raise UserError("torch finds no GPU")
-    found = getattr(importlib.import_module(module), attribute)
-    target = found() if isinstance(found, type) else found
-    if not isinstance(target, Target):
+        known = ", ".join(["fissure", *_BUILT_IN])
+        raise UserError(f"there is none of that name; use {known} or module:name")
+    found: object = getattr(importlib.import_module(module), attribute)
+    if not (isinstance(found, Target) or (isinstance(found, type) and issubclass(found, Target))):
         raise UserError("it is no subclass or instance of fissure.targets.Target")
-    return target
+    if found.arrays not in ("torch", "numpy"):
+        raise UserError(f'its arrays must be "torch" or "numpy", not {found.arrays!r}')
+    return found
 
 
-def _declarations(target: Target) -> Message:
+def why_unusable(error: Exception) -> str:
+    if isinstance(error, UserError):
+        return str(error)
+    stack = "".join(traceback.format_tb(error.__traceback__, limit=-3))
+    return f"{type(error).__name__}: {error}\nIn {sys.executable}, it was raised at\n{stack}"
+
+
+def _memory_for(target: Target, device: str) -> type[Memory]:
+    if target.arrays == "numpy":
+        from fissure.targets._numpy_memory import NumPyMemory
+
+        return NumPyMemory
+    from fissure.targets._torch_memory import TorchMemory, prepare
+
+    prepare(device)
+    return TorchMemory
+
+
+def _greeting(target: Target) -> Message:
     support = dataclasses.asdict(target.support)
     styles = support.pop("styles")
     for key, names in [*support.items(), *((f"styles[{k!r}]", v) for k, v in styles.items())]:
@@ -86,137 +67,118 @@ def _declarations(target: Target) -> Message:
             raise UserError(f"Support.{key} must be a list of names, not a str")
     styles = {key: list(values) for key, values in styles.items()}
     return {
+        "protocol": _PROTOCOL,
+        "pid": os.getpid(),
         "support": {**{key: list(names) for key, names in support.items()}, "styles": styles},
         "contract": dataclasses.asdict(target.contract),
         "remedies": [[name, dict(style)] for name, style in target.remedies],
+        "arrays": target.arrays,
+        "timeout": float(target.timeout),
+        "batch_size": max(int(target.batch_size), 1),
     }
 
 
-class Memory:
-    """A call's storages: first the fuzzer's, and then the others that its outputs lie in."""
+class _Worker:
+    """Each public method answers the request of its name."""
 
-    def __init__(self, buffers: list[bytearray], arguments: list[Any], device: str) -> None:
-        self._bases = [_from_bytes(buffer) for buffer in buffers]
-        for index, view in {a["buffer"]: a for a in arguments if isinstance(a, dict)}.items():
-            typed = self._bases[index].view(_DTYPES[view["dtype"]])
-            self._bases[index] = typed.to("cpu" if view["on_host"] else device, copy=True)
-
-    def argument(self, description: Any) -> torch.Tensor | float:
-        if not isinstance(description, dict):
-            return float(description) if isinstance(description, str) else description
-        base = self._bases[description["buffer"]]
-        geometry = description["sizes"], description["strides"], description["offset"]
-        return base if geometry == ([len(base)], [1], 0) else base.as_strided(*geometry)
-
-    def describe(self, output: object) -> Message:
-        if not isinstance(output, torch.Tensor) or output.dtype not in _DTYPE_NAMES:
-            found = output.dtype if isinstance(output, torch.Tensor) else type(output).__name__
-            raise TypeError(f"an output is {found}, and no tensor of a dtype that cases have")
-        addresses = [base.untyped_storage().data_ptr() for base in self._bases]
-        address = output.untyped_storage().data_ptr()
-        if address not in addresses:
-            addresses.append(address)
-            self._bases.append(output)
-        return {
-            "buffer": addresses.index(address),
-            "dtype": _DTYPE_NAMES[output.dtype],
-            "sizes": output.shape,
-            "strides": output.stride(),
-            "offset": output.storage_offset(),
-        }
-
-    def contents(self) -> list[bytearray]:
-        buffers = []
-        for base in self._bases:
-            whole = base.new_empty(0, dtype=torch.uint8).set_(base.untyped_storage())
-            buffers.append(bytearray(len(whole)))
-            _from_bytes(buffers[-1]).copy_(whole)
-        return buffers
-
-
-def _from_bytes(buffer: bytearray) -> torch.Tensor:
-    if not buffer:
-        return torch.empty(0, dtype=torch.uint8)
-    return torch.frombuffer(buffer, dtype=torch.uint8)
-
-
-def _explain(error: BaseException) -> str:
-    """The first line says where it was raised and holds nothing of the case, to bucket by."""
-    cause = error
-    while inner := getattr(cause, "inner_exception", None) or cause.__cause__:
-        cause = inner
-    frames = traceback.extract_tb(cause.__traceback__ or error.__traceback__)
-    file = Path(frames[-1].filename).name
-    place = f"{'generated code' if _GENERATED.search(file) else file}:{frames[-1].name}"
-    details = "".join(traceback.format_exception(cause, limit=-8, chain=False))
-    # All failures of a C++ compiler are raised in one place, and its first error tells them apart.
-    output = cause.output if isinstance(cause, subprocess.CalledProcessError) else None
-    output = output.decode(errors="replace") if isinstance(output, bytes) else output
-    if diagnostic := _DIAGNOSTIC.search(output or ""):
-        place = f"a compiler: {_NAMES.sub('_', diagnostic[1]).partition(';')[0]}"
-        details += diagnostic.string[diagnostic.start() :][:2000]
-    return f"{type(cause).__name__} in {place}\n{details}".encode(errors="replace").decode()
-
-
-def _device_works(device: str) -> bool:
-    try:
-        torch.ones(1, device=device).item()
-    except RuntimeError:
-        return False
-    return True
-
-
-class Server:
-    def __init__(self, target: Target, device: str) -> None:
-        self._target = target
-        self._device = device
+    def __init__(self, name: str, device: str) -> None:
+        found = find(name)
+        self._name, self._device = name, device
+        self.target = found() if isinstance(found, type) else found
+        self._memory = _memory_for(self.target, device)
         self._program: Program
-        self._compiled: Callable[..., Sequence[torch.Tensor]] | None = None
+        self._compiled: Call | None = None
 
-    def answer(self, request: Message, buffers: list[bytearray]) -> tuple[Message, list[bytearray]]:
-        if "program" in request:
-            self._program = Program(**request["program"], device=self._device)
-            self._compiled = None
-        memory = Memory(buffers, request["arguments"], self._device)
+    def environment(self, _request: Message, _buffers: list[bytearray]) -> Reply:
+        return {
+            "prefix": sys.prefix,
+            "versions": _environment.versions(self.target, self._name),
+        }, []
+
+    def load(self, request: Message, _buffers: list[bytearray]) -> Reply:
+        self._program = Program(**request["program"], device=self._device)
+        self._compiled = None
+        return {"source": _repro.source_for(self.target, self._name, self._program)}, []
+
+    def call(self, request: Message, buffers: list[bytearray]) -> Reply:
         try:
+            memory = self._memory(buffers, request["arguments"], self._device, request["dtypes"])
             if self._compiled is None:
-                self._compiled = self._target.compile(self._program)
-            outputs = self._compiled(*map(memory.argument, request["arguments"]))
-            reply = {"kind": "ran", "message": "", "outputs": [*map(memory.describe, outputs)]}
-            return reply, memory.contents()
+                self._compiled = self.target.compile(self._program)
+            outputs, contents = memory.results(self._compiled(*memory.inputs))
+            return {"kind": "ran", "message": "", "outputs": outputs}, contents
+        except MalformedResult as error:
+            return {"kind": "failed", "message": str(error), "assertion": error.assertion}, []
         except Exception as error:
-            reply = {"kind": "failed", "message": _explain(error), "outputs": []}
-            if not _device_works(self._device):
-                reply["kind"] = "faulted"
-            elif isinstance(error, NotSupported):
-                reply["kind"] = "declined"
-            elif isinstance(error, UserError):
-                reply["kind"] = "refused"
-                return reply, memory.contents()
+            reply = {"kind": "failed", "message": _errors.explain(error, self.target)}
+            if (state := self._memory.device_state(self._device)) != "sound":
+                return {**reply, "kind": state}, []
+            if isinstance(error, NotSupported):
+                return {"kind": "declined", "message": _errors.reason_of(error)}, []
+            if isinstance(error, UserError):
+                return {**reply, "kind": "refused"}, memory.contents()
             return reply, []
 
+    def batch(self, request: Message, buffers: list[bytearray]) -> Reply:
+        given = iter(buffers)
 
-def main(name: str, device: str) -> None:
-    connection = Connection(3)
+        def memory_for(call: Message) -> functools.partial[Memory]:
+            own = list(itertools.islice(given, call["buffers"]))
+            return functools.partial(
+                self._memory, own, call["arguments"], self._device, request["dtypes"]
+            )
+
+        members = [
+            _batch.Member(
+                Program(**case["program"], device=self._device), [*map(memory_for, case["calls"])]
+            )
+            for case in request["cases"]
+        ]
+        failed = _batch.run(self.target, members)
+        done = [member for member in members if member.is_done]
+        cases = [
+            {
+                "position": members.index(member),
+                "company": [*map(members.index, member.company)],
+                "calls": [{"outputs": y, "buffers": len(b)} for y, b in member.results],
+            }
+            for member in done
+        ]
+        reply = {
+            "cases": cases,
+            "failed": [[*map(members.index, group)] for group in failed],
+            "sound": not failed or self._memory.device_state(self._device) == "sound",
+        }
+        return reply, [b for member in done for _, contents in member.results for b in contents]
+
+    def script(self, request: Message, _buffers: list[bytearray]) -> Reply:
+        with tempfile.NamedTemporaryFile("w", suffix=".py", encoding="utf-8") as file:
+            file.write(request["script"])
+            file.flush()
+            try:
+                runpy.run_path(file.name, run_name="__main__")
+            except Exception as error:
+                return {"error": f"{type(error).__name__}: {error}".partition("\n")[0]}, []
+        return {}, []
+
+
+def work(channel: Channel, name: str, device: str, warm: bool) -> None:
     faulthandler.enable()
-    sys.path.append(os.getcwd())  # Last, so that no stray file there stands in for a library.
-    torch.set_num_threads(1)
-    warnings.simplefilter("ignore")  # Generated cases draw many, such as for a variance of nothing.
+    faulthandler.register(signal.SIGUSR1)  # The fuzzer asks where it hangs.
     try:
-        target = load(name, device)
-        declarations = _declarations(target)
+        if not warm:
+            find(name).warm_up(device)
+        worker = _Worker(name, device)
+        greeting = _greeting(worker.target)
     except Exception as error:
-        cause = error if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-        connection.send({"error": f"the target {name} can't be used: {cause}"})
+        channel.send_json({"error": why_unusable(error)})
         return
-    connection.send(declarations)
-    server = Server(target, device)
-    try:
-        while True:
-            connection.send(*server.answer(*connection.receive()))
-    except (EOFError, BrokenPipeError):
-        return
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    channel.send_json(greeting)
+    while True:
+        try:
+            request, buffers = channel.receive_json()
+        except (EOFError, ConnectionError):
+            return
+        reply = getattr(worker, request["do"])(request, buffers)
+        sys.stdout.flush()
+        channel.send_json(*reply)

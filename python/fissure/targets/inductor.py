@@ -1,17 +1,31 @@
 """torch.compile as a target."""
 
+import copy
+import importlib
+import os
 import re
-from collections.abc import Callable, Sequence
+import shutil
+import tempfile
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 import torch._dynamo
 import torch._inductor.config
 
-from fissure.targets import Contract, NotSupported, Program, Support, Target
+from fissure.targets import BatchCall, Call, Contract, NotSupported, Program, Support, Target
 
 # How the layers below Dynamo word a limit that they know of.
 _KNOWN_LIMIT = re.compile(r"does not yet (handle|support)|not (currently|yet) supported")
+
+# Fusion differs in company, so one case in so many is compiled by itself.
+_ONE_ALONE_IN = 16
+
+# A storage with a name is one that inputs share. AOTAutograd then treats the whole graph apart.
+_SHARES_STORAGE = re.compile(r"^ *\w+ = storage ", re.MULTILINE)
+
+Inputs = Mapping[int, Sequence[Any]]
 
 
 class Inductor(Target):
@@ -43,7 +57,11 @@ class Inductor(Target):
         ("eager", {"backend": "none"}),
     )
 
-    def __init__(self) -> None:
+    packages = ("torch", "triton")
+    batch_size = 32
+
+    @classmethod
+    def warm_up(cls, device: str) -> None:
         torch._dynamo.config.suppress_errors = False
         torch._dynamo.config.recompile_limit = 64
         # A failure must not depend on what was compiled before, and the fuzzer has a process for
@@ -51,31 +69,111 @@ class Inductor(Target):
         torch._inductor.config.fx_graph_cache = False
         torch._dynamo.config.automatic_dynamic_local_pgo = False
         torch._inductor.config.compile_threads = 1
+        if device == "cpu":
+            _link_with_lld()
+            # The first compilation probes the host compiler, which takes many seconds.
+            torch.compile(lambda x: x.sin().sum(0), dynamic=True)(torch.ones(20, 21))
+        else:
+            importlib.import_module("torch._inductor.compile_fx")
 
-    def compile(self, program: Program) -> Callable[..., Sequence[torch.Tensor]]:
+    def compile(self, program: Program) -> Call:
         plain = program.torch_function()
-        backend = program.style.get("backend", "inductor")
-        if backend == "none":
+        if _options(program)["backend"] == "none":
             return plain
-        torch._dynamo.reset()
-        dynamic = {"static": False, "dynamic": True}.get(program.style.get("shapes", "automatic"))
-        # With fullgraph, whatever would fall back to eager raises instead.
-        compiled = torch.compile(plain, backend=backend, dynamic=dynamic, fullgraph=True)
-        counters = torch._dynamo.utils.counters["stats"]
-        graphs_before = counters["unique_graphs"]
+        compiled = _compile(plain, program)
+        graphs_before = _graphs()
 
         def call(*inputs: Any) -> Sequence[torch.Tensor]:
             try:
-                outputs = compiled(*inputs)
+                outputs: Sequence[torch.Tensor] = compiled(*inputs)
             except Exception as error:
-                if _is_refusal(error) or _raises(plain, inputs):
+                if _is_refusal(error):
                     raise NotSupported(str(error)) from None
+                if _raises(plain, inputs):
+                    raise NotSupported("eager PyTorch rejects the call too") from None
                 raise
-            if counters["unique_graphs"] == graphs_before:
-                raise NotSupported("there was nothing to compile")
+            if _graphs() == graphs_before:
+                raise NotSupported("torch.compile made no graph")
             return outputs
 
         return call
+
+    def batch_key(self, program: Program) -> object:
+        options = _options(program)
+        goes_alone = (
+            options["backend"] == "none"
+            # Equal sizes of different cases would become one symbol, with guards between them.
+            or options["dynamic"]
+            or type(self).compile is not Inductor.compile
+            or _SHARES_STORAGE.search(program.text)
+            or zlib.crc32(program.text.encode()) % _ONE_ALONE_IN == 0
+        )
+        return None if goes_alone else tuple(options.items())
+
+    def compile_batch(self, programs: Sequence[Program]) -> BatchCall:
+        fusions = [program.torch_function() for program in programs]
+
+        def together(calls: Inputs) -> Inputs:
+            return {i: fusions[i](*inputs) for i, inputs in calls.items()}
+
+        compiled = _compile(together, programs[0])
+        graphs: list[Inputs] = []  # The inputs that each was compiled for.
+
+        def reuse(i: int, inputs: Sequence[Any]) -> Sequence[Any] | None:
+            """As alone, a call takes an earlier graph whose guards it passes."""
+            for earlier in (graph for graph in reversed(graphs) if i in graph):
+                try:
+                    with torch.compiler.set_stance("fail_on_recompile"):
+                        outputs: Inputs = compiled({**copy.deepcopy(earlier), i: inputs})
+                    return outputs[i]
+                except RuntimeError as error:
+                    if "fail_on_recompile" not in str(error):
+                        raise
+            return None
+
+        def call(calls: Inputs) -> Inputs:
+            reused = {i: y for i, inputs in calls.items() if (y := reuse(i, inputs)) is not None}
+            if reused:
+                return reused
+            graphs.append(copy.deepcopy(calls))
+            graphs_before = _graphs()
+            outputs: Inputs = compiled(calls)
+            if len(graphs) == 1 and _graphs() == graphs_before:
+                raise NotSupported("torch.compile made no graph")
+            return outputs
+
+        return call
+
+    def repro(self, program: Program) -> str:
+        options = _options(program)
+        arguments = ", ".join(f"{key}={value!r}" for key, value in options.items())
+        call = "fusion" if options["backend"] == "none" else f"torch.compile(fusion, {arguments})"
+        return f"{program.torch_source}\n\ncall = {call}\n"
+
+
+def _link_with_lld() -> None:
+    """GNU ld takes as long to link a small kernel against libtorch as g++ takes to compile it."""
+    if (lld := shutil.which("ld.lld")) and "COMPILER_PATH" not in os.environ:
+        folder = os.environ["COMPILER_PATH"] = tempfile.mkdtemp(dir=os.getenv("FISSURE_SCRATCH"))
+        os.symlink(lld, os.path.join(folder, "ld"))
+
+
+def _options(program: Program) -> dict[str, Any]:
+    return {
+        "backend": program.style.get("backend", "inductor"),
+        "dynamic": {"static": False, "dynamic": True}.get(program.style.get("shapes", "")),
+        "fullgraph": True,  # Whatever would fall back to eager raises instead.
+    }
+
+
+def _compile(function: Callable[..., Any], program: Program) -> Callable[..., Any]:
+    torch.compiler.reset()
+    compiled: Callable[..., Any] = torch.compile(function, **_options(program))
+    return compiled
+
+
+def _graphs() -> int:
+    return torch._dynamo.utils.counters["stats"]["unique_graphs"]
 
 
 def _is_refusal(error: Exception) -> bool:

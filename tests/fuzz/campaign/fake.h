@@ -10,7 +10,7 @@
 #include <fstream>
 
 #include "fuzz/campaign/campaign.h"
-#include "fuzz/campaign/process.h"
+#include "fuzz/process/process.h"
 #include "reports/files.h"
 #include "reports/folder.h"
 
@@ -34,15 +34,14 @@ inline int number_of(const Case& test_case) {
 struct Behaviour {
   std::function<std::optional<Failure>(const Case&)> judge = [](auto&) { return std::nullopt; };
   std::function<void(std::span<const Case>)> prepare = [](auto) {};
+  std::function<void(const Case&, oracles::Verdict&)> amend = [](auto&, auto&) {};
 };
 
 class FakeRunner : public Runner {
  public:
   explicit FakeRunner(Behaviour behaviour) : behaviour_(std::move(behaviour)) {}
 
-  [[nodiscard]] GeneratorSettings supported(GeneratorSettings settings) const override {
-    return settings;
-  }
+  TargetFacts facts(GeneratorSettings wanted) override { return {std::move(wanted)}; }
   [[nodiscard]] std::vector<std::pair<std::string, Case>> remedies(
       const Case& test_case) const override {
     Case eager = test_case;
@@ -51,9 +50,11 @@ class FakeRunner : public Runner {
   }
   void prepare(std::span<const Case> cases) override { behaviour_.prepare(cases); }
   oracles::Verdict judge(const Case& test_case) override {
-    return {.failure = behaviour_.judge(test_case),
-            .calls = 1,
-            .features = {fmt::format("number:{}", number_of(test_case))}};
+    oracles::Verdict verdict{.failure = behaviour_.judge(test_case),
+                             .calls = 1,
+                             .features = {fmt::format("number:{}", number_of(test_case))}};
+    behaviour_.amend(test_case, verdict);
+    return verdict;
   }
 
  private:
@@ -103,7 +104,10 @@ class CampaignTest : public testing::Test {
     on(op, [failure] { return failure; });
   }
 
-  reports::Summary run() { return run_campaign(rig, settings); }
+  reports::Summary run() {
+    settings.began = now();
+    return run_campaign(rig, settings);
+  }
 
   [[nodiscard]] std::string logged() const {
     return reports::read_file(fmt::format("/proc/self/fd/{}", fileno(settings.log)));

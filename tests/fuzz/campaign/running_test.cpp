@@ -138,7 +138,7 @@ TEST_F(Running, FindsTheEarlierCaseThatAFailureNeeds) {
   EXPECT_EQ(replay(rig, {.paths = {dir / "case.fusion"}, .log = settings.log}).passed, 1);
   EXPECT_THAT(
       replay(rig, {.paths = {dir / "before", dir / "case.fusion"}, .log = settings.log}).failures,
-      testing::ElementsAre(FailureKind::Crash));
+      testing::ElementsAre(testing::Field(&Failure::kind, FailureKind::Crash)));
   EXPECT_THAT(refusal_of([&] { promote({.finding = dir, .into = folder}); }),
               HasSubstr("only after the cases in before/"));
 }
@@ -295,13 +295,16 @@ TEST_F(Running, LeavesNoWorkerBehindAndSharesItsFolderWithNoOther) {
 TEST_F(Running, ResumesAfterTheDiskWasFull) {
   write_cases(60, {{10, "exp"}, {50, "cos"}});
   fail_on(Op::Exp, kWrongValue);
-  fail_on(Op::Cos,
-          {.kind = FailureKind::InternalError, .check = "a: b", .message = std::string(9000, '!')});
+  fail_on(
+      Op::Cos,
+      {.kind = FailureKind::InternalError, .check = "a: b", .message = std::string(90'000, '!')});
   settings.cases = 30;
   run();
   settings.cases = 60;
   const auto fill_disk = [&] {
-    const rlim_t room = fs::file_size(settings.out / "campaign.json") + 4000;
+    const rlim_t room = std::max(fs::file_size(settings.out / "campaign.json"),
+                                 fs::file_size(settings.out / "summary.json")) +
+                        4000;
     const rlimit limit{room, room};
     setrlimit(RLIMIT_FSIZE, &limit);
   };
@@ -342,23 +345,37 @@ TEST_F(Running, ResumesWithTheTimeThatWasLeft) {
   EXPECT_LT(run().seconds, 500);
 }
 
-TEST_F(Running, AStopInTheLastTriageGrantsNoNewTime) {
+TEST_F(Running, TheDeadlineEndsATriageAndKeepsWhatItHad) {
   write_cases(1, {{0, "exp"}});
-  const auto held = make_shared_with_children<std::atomic<bool>>();
+  const auto released = make_shared_with_children<std::atomic<bool>>();
   behaviour.judge = [&](const Case& test_case) -> std::optional<Failure> {
-    if (number_of(test_case) != 0) return std::nullopt;
-    if (test_case.fusion.op_count() == 3) return kWrongValue;
-    sleep(2);  // Past the deadline.
-    return *held = true, hang();
+    if (!has(test_case, Op::Exp)) return std::nullopt;
+    return test_case.fusion.op_count() > 1 || *released ? kWrongValue : hang();
   };
-  settings.seconds = 1.5;
+  settings.seconds = 2;
   settings.cases = 1;
-  Background campaign(rig, settings);
-  ASSERT_TRUE(eventually([&] { return held->load(); }));
-  kill(campaign.pid, SIGTERM);
-  EXPECT_EQ(campaign.child.channel().receive(), "done");
-  const double left = reports::load_campaign(settings.out).runs[0].time_left;
-  EXPECT_TRUE(left > 0 && left < 0.1) << left;
+  rig.timeout = 1000;
+  const reports::Finding waiting = only_finding(run());
+  EXPECT_EQ(waiting.tries, 0);
+  EXPECT_THAT(waiting.original, HasSubstr("abs("));
+
+  *released = true;
+  settings.seconds = 1000;
+  EXPECT_EQ(only_finding(run()).signature, "wrong-result: exp");
+}
+
+TEST_F(Running, TriageLeavesHalfOfTheJobsToFuzzing) {
+  constexpr int kCases = 400;
+  write_cases(kCases);
+  const auto judged = make_shared_with_children<std::array<std::atomic<bool>, kCases>>();
+  // Each case fails in its own way, and no triage of one ever ends.
+  behaviour.judge = [&](const Case& test_case) -> std::optional<Failure> {
+    if (judged->at(number_of(test_case)).exchange(true)) return hang();
+    return Failure{.kind = FailureKind::InternalError,
+                   .check = std::to_string(number_of(test_case) % 40)};
+  };
+  const Background campaign(rig, settings);
+  EXPECT_TRUE(eventually([&] { return judged->back().load(); }));
 }
 
 TEST_F(Running, RefusesABadCorpusFileBeforeItStoresAnything) {

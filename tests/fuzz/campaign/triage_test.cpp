@@ -165,9 +165,9 @@ TEST_F(Triage, AKnownBugFailsNoRunAndIsReportedOnceFixed) {
   reports::Summary summary = run();
   EXPECT_EQ(summary.new_findings(), 0);
   EXPECT_EQ(summary.findings.at(0).known.value().link, "https://x/1");
-  EXPECT_EQ(replay(rig, {.paths = {kept}, .known_bugs = settings.known_bugs, .log = settings.log})
-                .skipped,
-            1);
+  EXPECT_EQ(
+      replay(rig, {.paths = {kept}, .known_bugs = settings.known_bugs, .log = settings.log}).known,
+      1);
 
   behaviour = {};
   fail_on(Op::Cos, kWrongValue);
@@ -264,18 +264,24 @@ TEST_F(Triage, ReplayGoesOnAfterACrashAndABadFile) {
   const Replayed replayed =
       replay(rig, {.paths = {settings.corpus}, .junit = folder / "j.xml", .log = settings.log});
   EXPECT_EQ(replayed.passed, 1);
-  EXPECT_THAT(replayed.failures, ElementsAre(FailureKind::Crash));
+  EXPECT_THAT(replayed.failures, ElementsAre(testing::Field(&Failure::kind, FailureKind::Crash)));
   EXPECT_THAT(replayed.errors, ElementsAre(HasSubstr("0001.fusion:2: ")));
   EXPECT_THAT(read_file(folder / "j.xml"), HasSubstr(R"(tests="3" failures="1" errors="1")"));
 }
 
 TEST(Bisect, SkipsABuildThatCannotTell) {
+  const Replayed crashed{.failures = {{.kind = FailureKind::Crash}}};
   EXPECT_EQ(bisect_status({.passed = 1}, ""), 0);
-  EXPECT_EQ(bisect_status({.failures = {FailureKind::Crash}}, ""), 1);
-  EXPECT_EQ(bisect_status({.failures = {FailureKind::Crash}}, "crash"), 1);
-  EXPECT_EQ(bisect_status({.failures = {FailureKind::Crash}}, "wrong-value"), 125);
+  EXPECT_EQ(bisect_status(crashed, ""), 1);
+  EXPECT_EQ(bisect_status(crashed, "crash"), 1);
+  EXPECT_EQ(bisect_status(crashed, "wrong-value"), 125);
   EXPECT_EQ(bisect_status({.errors = {"no such op"}}, ""), 125);
-  EXPECT_EQ(bisect_status({.skipped = 1}, ""), 125);
+  EXPECT_EQ(bisect_status({.unjudged = 1}, ""), 125);
+}
+
+TEST(Bisect, TakesTheWordThatSignaturesUse) {
+  EXPECT_EQ(bisect_status({.failures = {{.kind = FailureKind::Clobbered}}}, "wrong-result"), 1);
+  EXPECT_EQ(bisect_status({.failures = {{.kind = FailureKind::Crash}}}, "wrong-result"), 125);
 }
 
 TEST_F(Triage, ReducingAFindingWhereItLiesKeepsItsOtherCases) {

@@ -22,6 +22,9 @@ double now();
 void catch_stop_signals();
 bool stop_requested();
 
+/// "Segmentation fault" or "exit status 3", from what waitpid gave.
+std::string describe_status(int status);
+
 /// The cores that this process may use.
 int available_cores();
 
@@ -39,6 +42,26 @@ class Descriptor {
   int number_;
 };
 
+/// Two sockets that are connected with each other, of a type such as SOCK_STREAM.
+std::pair<Descriptor, Descriptor> socket_pair(int type);
+
+/// A file in memory that collects what processes print.
+class Capture {
+ public:
+  Capture();
+
+  [[nodiscard]] int descriptor() const { return file_.number(); }
+  void clear();
+
+  /// Without the middle, if there is much.
+  [[nodiscard]] std::string text() const;
+
+ private:
+  Descriptor file_;
+};
+
+/// A message is 8 little-endian bytes, and then its content. The first is its type, and the rest
+/// are its length.
 class Channel {
  public:
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
@@ -67,8 +90,8 @@ struct Exit {
   std::string output;  // What it printed, without the middle if that is much.
 };
 
-/// The child dies with its parent, however that ends. It leaves Ctrl-C and SIGTERM to the parent,
-/// and is the first to go when memory runs out.
+/// The child dies with its parent, however that ends. It only notes Ctrl-C and SIGTERM, as after
+/// `catch_stop_signals`, and is the first to go when memory runs out.
 class Process {
  public:
   explicit Process(const std::function<void(Channel&)>& body);
@@ -77,14 +100,14 @@ class Process {
   ~Process();
 
   Channel& channel() { return *channel_; }
-  void forget_output();
+  void forget_output() { output_.clear(); }
   [[nodiscard]] bool has_ended() const;
 
   /// Kills the child and all that it started, unless it has ended already. Once only.
   Exit finish();
 
  private:
-  Descriptor output_;
+  Capture output_;
   std::optional<Channel> channel_;
   pid_t pid_ = 0;
 };
@@ -94,6 +117,9 @@ std::string compute_apart(const std::function<std::string()>& compute, double se
 
 /// Runs a program with no shell, and kills it after `seconds`. Throws UserError if there is none.
 Exit run_program(const std::vector<std::string>& command, double seconds);
+
+/// What exec and posix_spawn take. It points into `words`.
+std::vector<char*> argument_vector(const std::vector<std::string>& words);
 
 /// Replaces this process by a program.
 [[noreturn]] void become(const std::vector<std::string>& command);

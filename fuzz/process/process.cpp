@@ -1,4 +1,4 @@
-#include "fuzz/campaign/process.h"
+#include "fuzz/process/process.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -51,9 +51,7 @@ void set_up_child(pid_t parent, int output) {
   if (getppid() != parent) _exit(0);  // It died before the line above.
   setpgid(0, 0);
   // Slurm signals every process of a job, and that must not look like a crash.
-  std::signal(SIGINT, SIG_IGN);
-  std::signal(SIGTERM, SIG_IGN);
-  stop_signal = 0;
+  catch_stop_signals();
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   std::ofstream("/proc/self/oom_score_adj") << 1000;
@@ -76,6 +74,7 @@ double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+// These are handlers, since a signal that is ignored stays so in every program started from here.
 void catch_stop_signals() {
   stop_signal = 0;
   struct sigaction action{};
@@ -84,11 +83,17 @@ void catch_stop_signals() {
   sigaction(SIGTERM, &action, nullptr);
   sigaction(SIGINT, &action, nullptr);
   // A reader that has left, or a limit on file size, then fails the write instead of the process.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  action.sa_handler = [](int) {};
+  sigaction(SIGPIPE, &action, nullptr);
+  sigaction(SIGXFSZ, &action, nullptr);
 }
 
 bool stop_requested() { return stop_signal != 0; }
+
+std::string describe_status(int status) {
+  return WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
+                             : fmt::format("exit status {}", WEXITSTATUS(status));
+}
 
 int available_cores() {
   cpu_set_t cores;
@@ -103,6 +108,31 @@ Descriptor::Descriptor(Descriptor&& other) noexcept : number_(std::exchange(othe
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
+}
+
+std::pair<Descriptor, Descriptor> socket_pair(int type) {
+  std::array<int, 2> ends{-1, -1};
+  socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data());
+  return {Descriptor(ends[0], "can't start a process"),
+          Descriptor(ends[1], "can't start a process")};
+}
+
+Capture::Capture() : file_(memfd_create("output", MFD_CLOEXEC), "can't start a process") {
+  fcntl(descriptor(), F_SETFL, O_APPEND);
+}
+
+void Capture::clear() { [[maybe_unused]] const int error = ftruncate(descriptor(), 0); }
+
+std::string Capture::text() const {
+  const auto size = static_cast<std::size_t>(lseek(descriptor(), 0, SEEK_END));
+  const auto part = [&](std::size_t start, std::size_t length) {
+    std::string text(length, '\0');
+    const ssize_t count = pread(descriptor(), text.data(), length, static_cast<off_t>(start));
+    text.resize(std::max<ssize_t>(count, 0));
+    return text;
+  };
+  if (size <= 2 * kOutputKept) return part(0, size);
+  return part(0, kOutputKept) + "\n[...]\n" + part(size - kOutputKept, kOutputKept);
 }
 
 void Channel::send(char type, std::string_view message) {
@@ -138,13 +168,10 @@ void Channel::wait_for_any(std::span<Channel* const> channels, double seconds) {
   poll(entries.data(), entries.size(), milliseconds(seconds));
 }
 
-Process::Process(const std::function<void(Channel&)>& body)
-    : output_(memfd_create("output", MFD_CLOEXEC), "can't start a process") {
-  fcntl(output_.number(), F_SETFL, O_APPEND);
-  std::array<int, 2> ends{-1, -1};
-  socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
-  channel_.emplace(Descriptor(ends[0], "can't start a process"));
-  Channel to_parent(Descriptor(ends[1], "can't start a process"));
+Process::Process(const std::function<void(Channel&)>& body) {
+  auto [own_end, childs_end] = socket_pair(SOCK_STREAM);
+  channel_.emplace(std::move(own_end));
+  Channel to_parent(std::move(childs_end));
 
   std::fflush(nullptr);
   const pid_t parent = getpid();
@@ -154,7 +181,7 @@ Process::Process(const std::function<void(Channel&)>& body)
     setpgid(pid_, pid_);
     return;
   }
-  set_up_child(parent, output_.number());
+  set_up_child(parent, output_.descriptor());
   channel_.reset();
   try {
     body(to_parent);
@@ -172,8 +199,6 @@ Process::~Process() {
   if (pid_ > 0) finish();
 }
 
-void Process::forget_output() { [[maybe_unused]] const int error = ftruncate(output_.number(), 0); }
-
 bool Process::has_ended() const {
   siginfo_t info{};
   return waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
@@ -185,19 +210,8 @@ Exit Process::finish() {
   while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
   }
   pid_ = 0;
-
-  const auto size = static_cast<std::size_t>(lseek(output_.number(), 0, SEEK_END));
-  const auto part = [&](std::size_t start, std::size_t length) {
-    std::string text(length, '\0');
-    lseek(output_.number(), static_cast<off_t>(start), SEEK_SET);
-    read_fully(output_.number(), text.data(), length);
-    return text;
-  };
-  const std::string output = size <= 2 * kOutputKept ? part(0, size)
-                                                     : part(0, kOutputKept) + "\n[...]\n" +
-                                                           part(size - kOutputKept, kOutputKept);
-  if (WIFSIGNALED(status)) return {.signal = WTERMSIG(status), .output = output};
-  return {.status = WEXITSTATUS(status), .output = output};
+  if (WIFSIGNALED(status)) return {.signal = WTERMSIG(status), .output = output_.text()};
+  return {.status = WEXITSTATUS(status), .output = output_.text()};
 }
 
 std::string compute_apart(const std::function<std::string()>& compute, double seconds) {
@@ -210,23 +224,23 @@ std::string compute_apart(const std::function<std::string()>& compute, double se
 }
 
 Exit run_program(const std::vector<std::string>& command, double seconds) {
-  Process child([&](Channel&) {
-    std::signal(SIGINT, SIG_DFL);
-    std::signal(SIGTERM, SIG_DFL);
-    become(command);
-  });
+  Process child([&](Channel&) { become(command); });
   child.channel().receive();  // The channel closes when the program starts.
   const double deadline = now() + seconds;
   while (!child.has_ended() && now() < deadline) poll(nullptr, 0, 10);
   return child.finish();
 }
 
+std::vector<char*> argument_vector(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 void become(const std::vector<std::string>& command) {
-  std::vector<char*> words;
-  words.reserve(command.size() + 1);
-  for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
-  words.push_back(nullptr);
-  execvp(words[0], words.data());
+  execvp(command[0].c_str(), argument_vector(command).data());
   refuse("can't run {}: {}", command[0], std::strerror(errno));
 }
 

@@ -1,0 +1,1 @@
+fissure_library(fissure_process SOURCES *.cpp LINKS fissure_compiler)
