@@ -26,7 +26,11 @@ reports::Suspect first_failure(const Rig& rig, const corpus::Case& test_case, co
   };
   try {
     settings.on_step("trying small sizes");
-    const std::optional<corpus::Case> small = fail_at_small_sizes(test_case, fails);
+    const std::optional<corpus::Case> small = fail_at_small_sizes(
+        test_case, fails,
+        {.interrupted = [&, end = now() + std::min(settings.seconds, rig.deadline - now()) / 2] {
+          return stop_requested() || now() > end;
+        }});
     settings.on_step("running the case");
     if (!small && !fails(test_case)) {
       refuse("{}: the case {}, so there is nothing to reduce", path.string(),

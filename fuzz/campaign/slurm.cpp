@@ -113,6 +113,20 @@ std::string sbatch(const Submission& submission,
   refuse("Slurm job {} failed; see {}", job, (submission.out / "logs/merge.log").string());
 }
 
+// By default Slurm takes a job that asks for more time than its partition has, and never starts it.
+void require_time_for(const std::string& job) {
+  const Exit queue = run_program({"squeue", "--noheader", "--format=%r", "--jobs=" + job}, kNever);
+  // The reason is the second until the scheduler has looked at the job.
+  if (!queue.output.starts_with("PartitionTimeLimit") &&
+      !queue.output.starts_with("PartitionConfig"))
+    return;
+  run_program({"scancel", job}, kNever);
+  refuse(
+      "the partition could never start a shard; see that its time limit allows for --time and {} "
+      "minutes more",
+      kSpareMinutes);
+}
+
 }  // namespace
 
 void submit_to_slurm(const Submission& submission, std::FILE* log_file) {
@@ -136,10 +150,9 @@ void submit_to_slurm(const Submission& submission, std::FILE* log_file) {
     array.push_back(
         fmt::format("--time={:.0f}", std::ceil(*submission.seconds / 60) + kSpareMinutes));
   }
-  // Slurm would keep a job that asks for more time than its partition has in the queue for ever.
-  sbatch(submission, {array, submission.sbatch_options, {"--test-only"}}, out / "shard.sh");
   const std::string shards =
       sbatch(submission, {array, submission.sbatch_options}, out / "shard.sh");
+  require_time_for(shards);
   Log log(log_file);
   log.line(fmt::format("Slurm job {} has the shards", shards));
 

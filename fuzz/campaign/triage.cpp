@@ -24,6 +24,7 @@ using reports::symptom_of;
 constexpr int kQuickTries = 2;
 constexpr int kTriesForRate = 10;
 constexpr std::size_t kOthersKept = 8;
+constexpr int kLongCase = 100;  // In ops. No generated case is, by default.
 
 // What follows a reduction takes about as long as so many runs in a fresh process.
 constexpr double kRunsAfterReducing = 6;
@@ -96,7 +97,15 @@ class Triage {
   [[nodiscard]] bool is_hang() const { return suspect_.failure.kind == FailureKind::Hang; }
 
   [[nodiscard]] bool is_same(const Verdict& verdict) const {
-    return verdict.failure && symptom_of(*verdict.failure) == symptom_;
+    if (!verdict.failure) return false;
+    // Cutting a long case in half often turns a wrong value into a stray write, or the reverse.
+    const auto is_wrong_code = [](auto& failure) {
+      return reports::signature_kind(failure) == reports::kWrongResult;
+    };
+    if (best_.fusion.op_count() > kLongCase && is_wrong_code(*verdict.failure) &&
+        is_wrong_code(finding_.failure))
+      return true;
+    return symptom_of(*verdict.failure) == symptom_of(finding_.failure);
   }
 
   static std::set<std::string> features_of(const Case& test_case, const Verdict& verdict) {
@@ -225,7 +234,8 @@ class Triage {
   }
 
   ReducerSettings budget() {
-    ReducerSettings budget{.time = until(deadline_), .batch = settings_.jobs};
+    ReducerSettings budget{
+        .time = until(deadline_), .interrupted = stop_requested, .batch = settings_.jobs};
     budget.on_progress = [this, start = now()](const Case& smaller) {
       best_ = smaller;
       describe_best();
