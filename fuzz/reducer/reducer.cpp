@@ -18,6 +18,10 @@ constexpr std::int64_t kSlowElements = 1 << 13;
 // Judging a case takes about a second when its values have this many elements in all.
 constexpr double kLargeWork = 1 << 22;
 
+Edits cap_slow_sizes(const Subject& subject) {
+  return subject.elements > kSlowElements ? cap_all_sizes(subject) : Edits();
+}
+
 Edits shrink_slow_sizes(const Subject& subject) {
   // A long graph may have as many sizes as ops. The edits of the largest come first.
   constexpr std::size_t kMostEdits = 128;
@@ -29,32 +33,6 @@ Edits shrink_slow_sizes(const Subject& subject) {
 Edits move_slow_case_to_a_tiny_device(const Subject& subject) {
   return subject.elements > kSlowElements ? cap_sizes_on_a_tiny_device(subject) : Edits();
 }
-
-// The first group is run until it achieves nothing, before the second polishes what is left.
-const std::vector<Pass> kShrinkingPasses = {
-    cap_all_sizes,
-    drop_calls,
-    shrink_slow_sizes,
-    move_slow_case_to_a_tiny_device,
-    drop_results,
-    remove_runs_of_ops,
-    simplify_results,
-    return_earlier_values,
-    turn_values_into_inputs,
-    bypass_ops,
-};
-const std::vector<Pass> kPolishingPasses = {
-    simplify_options,
-    simplify_inputs,
-    simplify_operands,
-    shrink_each_size,
-    cap_sizes_on_a_tiny_device,
-    drop_unit_axes,
-    turn_values_into_special_inputs,
-    simplify_dtypes,
-    simplify_ops,
-    simplify_data,
-};
 
 // Trims each storage to the tensors in it, or grows it.
 void fit_storages(Draft& draft) {
@@ -68,6 +46,84 @@ void fit_storages(Draft& draft) {
     });
   }
 }
+
+// Nothing if the edit gives an invalid case.
+std::optional<corpus::Case> edited(const Subject& subject, const Edit& edit) {
+  try {
+    Draft draft = subject.draft;
+    edit(draft);
+    if (draft.outputs.empty() && draft.updates.empty()) return std::nullopt;
+    fit_storages(draft);
+    corpus::Case candidate = assemble(draft);
+    for (const corpus::Call& call : candidate.calls) {
+      if (is_valid_call(candidate.fusion, call) == call.must_refuse) return std::nullopt;
+    }
+    return candidate;
+  } catch (const UserError&) {
+    return std::nullopt;
+  }
+}
+
+std::size_t fingerprint(const corpus::Case& test_case) {
+  return std::hash<std::string>()(corpus::print_case(test_case));
+}
+
+// One edit that goes through the passes as if each of their edits kept the failure. Most of theirs
+// do, so it often saves several attempts.
+template <Pass... kPasses>
+Edits at_once(const Subject& subject) {
+  constexpr std::size_t kFewValues = 32;  // It takes a step for each, and ignores the budget.
+  if (subject.draft.nodes.size() * subject.draft.calls.size() > kFewValues) return {};
+  return {[&subject](Draft& draft) {
+    Subject current = subject;
+    std::unordered_set<std::size_t> seen = {fingerprint(assemble(draft))};
+    for (const Pass pass : {kPasses...}) {
+      Edits edits = pass(current);
+      for (std::size_t next = 0; next < edits.size();) {
+        const std::optional<corpus::Case> simpler = edited(current, edits[next]);
+        if (simpler && seen.insert(fingerprint(*simpler)).second) {
+          current = Subject(*simpler);
+          edits = pass(current);
+        } else {
+          ++next;
+        }
+      }
+    }
+    draft = current.draft;
+  }};
+}
+
+// These are run until they achieve nothing. Sizes come after ops, as they then have fewer ties.
+const std::vector<Pass> kShrinkingPasses = {
+    cap_slow_sizes,
+    drop_calls,
+    shrink_slow_sizes,
+    move_slow_case_to_a_tiny_device,
+    remove_runs_of_ops,
+    drop_results,
+    simplify_results,
+    at_once<simplify_options>,
+    simplify_options,
+    at_once<simplify_inputs>,
+    simplify_inputs,
+    simplify_operands,
+    cap_all_sizes,
+    shrink_each_size,
+    cap_sizes_on_a_tiny_device,
+    at_once<drop_unit_axes>,
+    drop_unit_axes,
+    at_once<simplify_dtypes, simplify_data>,
+    simplify_dtypes,
+    simplify_ops,
+    simplify_data,
+};
+// These take several attempts for each op and seldom succeed, so they wait until few ops are left.
+const std::vector<Pass> kLastResorts = {
+    return_earlier_values,
+    turn_values_into_inputs,
+    bypass_ops,
+    turn_values_into_special_inputs,
+};
 
 std::int64_t largest_argument(const corpus::Case& test_case) {
   std::int64_t largest = 0;
@@ -104,7 +160,7 @@ class Search {
   Reduction run() {
     do {
       while (run_passes(kShrinkingPasses)) continue;
-    } while (run_passes(kPolishingPasses));
+    } while (run_passes(kLastResorts));
     result_.minimal = !stopped_;
     return std::move(result_);
   }
@@ -131,10 +187,6 @@ class Search {
   }
 
  private:
-  static std::size_t fingerprint(const corpus::Case& test_case) {
-    return std::hash<std::string>()(corpus::print_case(test_case));
-  }
-
   bool out_of_budget() {
     stopped_ = stopped_ || result_.attempts >= settings_.attempts ||
                std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - start_) >=
@@ -191,20 +243,9 @@ class Search {
   // Nothing if the edit gives an invalid case, or one that was met before. The second also ends any
   // cycle of edits.
   std::optional<corpus::Case> make_candidate(const Edit& edit) {
-    try {
-      Draft draft = subject_.draft;
-      edit(draft);
-      if (draft.outputs.empty() && draft.updates.empty()) return std::nullopt;
-      fit_storages(draft);
-      corpus::Case candidate = assemble(draft);
-      for (const corpus::Call& call : candidate.calls) {
-        if (is_valid_call(candidate.fusion, call) == call.must_refuse) return std::nullopt;
-      }
-      if (!seen_.insert(fingerprint(candidate)).second) return std::nullopt;
-      return candidate;
-    } catch (const UserError&) {
-      return std::nullopt;
-    }
+    std::optional<corpus::Case> candidate = edited(subject_, edit);
+    if (candidate && !seen_.insert(fingerprint(*candidate)).second) return std::nullopt;
+    return candidate;
   }
 
   using Clock = std::chrono::steady_clock;

@@ -49,16 +49,20 @@ const Shape kShapes[] = {
                        }) +
               fmt::format("c = cos(t{})\nupdate x = c\n", n);
      }},
+    {"GrowingSizes",
+     [](int n) {
+       const auto pad = [](int i) {
+         return fmt::format("t{} = pad(t{}, 0, axes=[0], before=[0], after=[1])\n", i + 1, i);
+       };
+       return "t0 = neg(x)\n" + repeated(n, pad) +
+              fmt::format("u = slice(t{}, axes=[0], start=[0], stop=[2])\n", n) +
+              "s = sin(u)\nc = cos(s)\nupdate x = c\n";
+     }},
     {"Outputs",
      [](int n) {
        return "s = sin(x)\nc = cos(s)\nupdate x = c\n" + repeated(n, [](int i) {
                 return fmt::format("t{0} = add(s, {0})\noutput t{0}\n", i);
               });
-     }},
-    {"Unused",
-     [](int n) {
-       return repeated(n, [](int i) { return fmt::format("t{0} = add(x, {0})\n", i); }) +
-              "s = sin(x)\nc = cos(s)\nupdate x = c\n";
      }},
 };
 
@@ -102,10 +106,11 @@ class Scaling : public testing::TestWithParam<Shape> {
   }
 };
 
-TEST_P(Scaling, TenTimesTheOpsCostAtMostFifteenTimesTheWork) {
+TEST_P(Scaling, WorkGrowsWithTheOpsAndAttemptsHardlyAtAll) {
   const Cost small = cost_of(300);
   const Cost large = cost_of(3000);
-  EXPECT_LE(large.ops, 15 * small.ops);
+  EXPECT_LE(small.ops, 10 * 300);
+  EXPECT_LE(large.ops, 10 * 3000);
   EXPECT_LE(large.attempts, 2 * small.attempts);
 }
 
