@@ -5,6 +5,7 @@ A mark on its storage says that a tensor is there, so `is_cuda` and transfers ac
 
 import contextlib
 import types
+from unittest import mock
 
 import torch
 from torch.utils._pytree import tree_leaves
@@ -22,6 +23,15 @@ CUDA_ANSWERS = {
     "is_bf16_supported": True,
     "device": contextlib.nullcontext(),
     **dict.fromkeys(("synchronize", "set_device", "init", "empty_cache")),
+    **dict.fromkeys(("reset_peak_memory_stats", "reset_max_memory_allocated")),
+    **dict.fromkeys(("memory_allocated", "max_memory_allocated", "memory_reserved"), 0),
+    "mem_get_info": (_GPU.total_memory, _GPU.total_memory),
+    "stream": contextlib.nullcontext(),
+}
+# What scripts measure a fusion with. It takes any call, and has no effect.
+CUDA_INSTRUMENTS = {
+    name: mock.MagicMock(name=name)
+    for name in ("nvtx", "profiler", "cudart", "Event", "Stream", "current_stream")
 }
 
 

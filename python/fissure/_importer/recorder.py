@@ -1,5 +1,6 @@
 """Takes the compiler's place during an import: it writes each call down, and answers from eager."""
 
+import contextlib
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -9,9 +10,9 @@ import torch
 from fissure import _C
 from fissure._cache import Device, Inputs
 from fissure._dtypes import graph_name, torch_dtype_named
-from fissure._graph import Fusion
+from fissure._importer.definition import NotedFusion, dtype_of
 from fissure._importer.gpu import is_on_gpu, put_on_gpu
-from fissure._importer.stage import Recipe, Stage, recipe_of, storage_key, storage_of
+from fissure._importer.stage import LARGE, Recipe, Stage, recipe_of, storage_key, storage_of
 from fissure.errors import NotSupported, UserError
 from fissure.pytorch_utils import torch_dtype_to_nvfuser_dtype
 
@@ -23,13 +24,13 @@ _BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 class Recorder:
     """Has the methods of _C.Executable."""
 
-    def __init__(self, fusion: Fusion, stage: Stage) -> None:
+    def __init__(self, fusion: NotedFusion, stage: Stage) -> None:
         self._graph, self._size_checks = fusion.lower()
         self._options = fusion.settings.options._lower()
         self._stage = stage
         self._room = _MAX_VALUES
-        self._planner = _C.Executable(self._graph, _C.Options(set(), set(), None, False, []), [])
-        self._input_count = len(fusion.inputs)
+        self._planner = _planner_for(self._graph)
+        self._fusion = fusion
         self.calls: list[_C.Call] = []
 
     def case(self, comment: bytes, calls: list[_C.Call] | None = None) -> _C.Case:
@@ -39,16 +40,16 @@ class Recorder:
 
     def execute(self, inputs: Inputs, device: Device = None) -> Sequence[torch.Tensor]:
         with torch._C.DisableTorchFunction(), torch.no_grad():
-            _C.check_sizes(inputs, self._size_checks)
-            flat = [
-                x for item in inputs for x in (item if isinstance(item, list | tuple) else [item])
-            ]
+            flat = self._arguments(inputs)
             tensors = [x for x in flat if isinstance(x, torch.Tensor)]
             storages, arguments = self._describe(flat)
             try:
                 outputs = self._run(flat, tensors)
             except UserError:
-                self._note_refusal(flat, _C.Call(storages, arguments, True))
+                self._note(flat, _C.Call(storages, arguments, True))
+                raise
+            except RuntimeError:
+                self._note(flat, _C.Call(storages, arguments, False))
                 raise
             # CPU tensors with axes ask for the simulator.
             if not any(x.ndim > 0 and not is_on_gpu(x) for x in tensors):
@@ -62,10 +63,44 @@ class Recorder:
         return self.execute(inputs, device), None
 
     def explain(self, inputs: Inputs, device: Device) -> tuple[str, list[str]]:
-        return self._planner.explain(inputs, "cpu")
+        with torch._C.DisableTorchFunction():
+            return self._planner.explain(self._arguments(inputs), "cpu")
+
+    def refusal_of(self, inputs: Inputs) -> UserError | None:
+        """Why a call would be refused, without making it."""
+        try:
+            with torch._C.DisableTorchFunction():
+                self._planner.planned_outputs(self._arguments(inputs))
+        except UserError as error:
+            return error
+        return None
 
     def check_indices(self, device: Device) -> None:
         """Eager keeps no flag."""
+
+    def _arguments(self, inputs: Inputs) -> list[Any]:
+        """Flat, and with a tensor for each random op."""
+        _C.check_sizes(inputs, [])  # That they are a list of tensors and numbers.
+        flat = [x for item in inputs for x in (item if isinstance(item, list | tuple) else [item])]
+        fusion = self._fusion
+        if fusion.draws and len(flat) != (wanted := len(fusion.inputs) - len(fusion.draws)):
+            raise UserError(f"the fusion has {wanted} inputs, and the call gives {len(flat)}")
+        # A size of 1 stretches, so with those the compiler can tell the sizes that are wanted.
+        for position, draw in fusion.draws.items():
+            sizes = [1 if size < 0 else size for size in draw.input._shape]
+            flat.insert(position, torch.empty(sizes, dtype=dtype_of(draw.input)))
+        shapes = [draw.input._shape for draw in fusion.draws.values()]
+        if any(-1 in shape for shape in shapes):
+            results = [(draw.result._node, None) for draw in fusion.draws.values()]
+            graph, _ = fusion.draft.finish(dict.fromkeys(fusion.layouts, ((), ())), results, None)
+            with contextlib.suppress(UserError):  # The call itself is then refused.
+                shapes = [output[3] for output in _planner_for(graph).planned_outputs(flat)]
+        for (position, draw), shape in zip(fusion.draws.items(), shapes, strict=True):
+            empty = flat[position] if -1 in shape else flat[position].new_empty(shape)
+            flat[position] = self._stage.drawn(empty, ("uniform", draw.low, draw.high))
+            put_on_gpu(flat[position])
+        _C.check_sizes(flat, self._size_checks)
+        return flat
 
     def _run(self, inputs: list[Any], tensors: list[torch.Tensor]) -> list[torch.Tensor]:
         """The compiler says where the outputs lie, and eager what they hold."""
@@ -84,7 +119,7 @@ class Recorder:
             for position in new:
                 outputs[position].copy_(values[position])
 
-        if waits:
+        if waits or any(outputs[position].numel() >= LARGE for position in new):
             self._stage.put_off(fill, [*tensors, *outputs])
         else:
             fill()
@@ -108,9 +143,9 @@ class Recorder:
                 outputs.append(torch.empty_strided(sizes, strides, dtype=torch_dtype_named(dtype)))
         return outputs, list(first_in.values())
 
-    def _note_refusal(self, inputs: list[Any], call: _C.Call) -> None:
-        """A script that catches the error goes on, and the case has the call if it can."""
-        if len(inputs) == self._input_count:
+    def _note(self, inputs: list[Any], call: _C.Call) -> None:
+        """A call that raises may be what is reported, so the case has it if it can."""
+        if len(inputs) == len(self._fusion.inputs):
             try:
                 self.case(b"", [call])
             except RuntimeError:
@@ -152,6 +187,10 @@ class Recorder:
             file=sys.stderr,
         )
         return storage_of(x.dtype, count, recipe)
+
+
+def _planner_for(graph: _C.Fusion) -> _C.Executable:
+    return _C.Executable(graph, _C.Options(set(), set(), None, False, []), [])
 
 
 def _period(memory: torch.Tensor) -> int:

@@ -8,16 +8,25 @@ once and in little memory whatever its sizes.
 import contextlib
 import functools
 import math
+import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from unittest import mock
 
+import numpy
 import torch
 from torch.overrides import TorchFunctionMode
 
 from fissure import _C
 from fissure._dtypes import FROM_TORCH, graph_name, is_supported
-from fissure._importer.gpu import CUDA_ANSWERS, is_on_gpu, names_gpu, put_on_gpu, tensors_in
+from fissure._importer.gpu import (
+    CUDA_ANSWERS,
+    CUDA_INSTRUMENTS,
+    is_on_gpu,
+    names_gpu,
+    put_on_gpu,
+    tensors_in,
+)
 from fissure.pytorch_utils import torch_dtype_to_nvfuser_dtype
 
 # (kind, low, high, seed), as docs/case-format.md defines them. The scripts that Fissure writes set
@@ -25,15 +34,27 @@ from fissure.pytorch_utils import torch_dtype_to_nvfuser_dtype
 Recipe = tuple[str, float, float, int]
 
 LARGE = 1 << 20  # Elements.
+NORMAL_RANGE = (-3.0, 3.0)  # Of the uniform numbers that stand for normal ones.
 
 # These read no element.
 _PASSIVE = frozenset(
     {
-        *("as_strided", "view", "permute", "transpose", "t", "expand", "unsqueeze", "squeeze"),
         *("size", "stride", "dim", "numel", "storage_offset", "element_size", "is_contiguous"),
-        *("__get__", "__len__", "narrow", "requires_grad_", "is_floating_point"),
+        *("ndimension", "nelement", "dim_order", "is_floating_point", "is_complex"),
+        *("__get__", "__len__", "requires_grad_"),
+        *("empty_like", "zeros_like", "ones_like", "full_like", "rand_like", "randn_like"),
+        *("new_empty", "new_zeros", "new_ones", "new_full"),
     }
 )
+_NARROWING = {torch.Tensor.half: torch.float16, torch.Tensor.bfloat16: torch.bfloat16}
+
+
+@functools.cache
+def _may_view(name: str) -> bool:
+    """Whether the op's schema says that its result can lie in its operand's memory."""
+    packet: Any = getattr(torch.ops.aten, name, None) if name[:1].isalpha() else None
+    overloads = packet.overloads() if hasattr(packet, "overloads") else []
+    return name == "__getitem__" or any(getattr(packet, each).is_view for each in overloads)
 
 
 def storage_key(tensor: torch.Tensor) -> int:
@@ -87,6 +108,7 @@ class Stage(TorchFunctionMode):
             (torch.cuda, name, functools.partial(lambda answer, *_a, **_k: answer, answer))
             for name, answer in CUDA_ANSWERS.items()
         ]
+        replacements += [(torch.cuda, name, fake) for name, fake in CUDA_INSTRUMENTS.items()]
         replacements += [
             (torch, "set_default_device", self._set_default_device),
             (torch, "Generator", _Generator),
@@ -98,6 +120,9 @@ class Stage(TorchFunctionMode):
                 functools.partial(self._make, torch.testing.make_tensor),
             ),
         ]
+        # So that a script gives the same case each time.
+        for seed_with in (torch.default_generator.manual_seed, numpy.random.seed, random.seed):
+            seed_with(0)
         with contextlib.ExitStack() as stack:
             for owner, name, replacement in replacements:
                 stack.enter_context(mock.patch.object(owner, name, replacement))
@@ -130,19 +155,33 @@ class Stage(TorchFunctionMode):
             return args[0]
         if func in (torch.Tensor.cuda, torch.Tensor.cpu, torch.Tensor.to):
             return self._transfer(func, args, kwargs)
+        if func in _NARROWING:
+            return self._transfer(torch.Tensor.to, [*args, _NARROWING[func]], kwargs)
+        if name in ("__repr__", "__format__") and args[0].ndim and self.is_waiting(args[0]):
+            return f"tensor(<not computed>, size={tuple(args[0].shape)}, dtype={args[0].dtype})"
 
         tensors = tensors_in((args, kwargs))
         if kwargs.get("device") is not None:
             on_gpu, kwargs["device"] = names_gpu(kwargs["device"]), "cpu"
         else:
             on_gpu = any(map(is_on_gpu, tensors)) if tensors else self._gpu_by_default
-        if name not in _PASSIVE and any(map(self.is_waiting, tensors)):
+        waiting = [x for x in tensors if self.is_waiting(x)]
+        if waiting and name not in _PASSIVE:
+            if _may_view(name) and len(waiting) == 1 and waiting[0] is tensors[0]:
+                # An op such as reshape copies only if it must, and is then run again.
+                views = func(*args, **kwargs)
+                if {*map(storage_key, tensors_in(views))} == {storage_key(waiting[0])}:
+                    return views
             self.catch_up()
         if attribute == "data" or name in ("numpy", "__array__"):
             # What is written through these leaves the tensor's version as it is.
             vars(args[0] if args[0]._base is None else args[0]._base).pop("recipe", None)
         if func in (torch.randn, torch.rand, torch.randint) and "out" not in kwargs:
             result = self._random(func, args, kwargs)
+        elif func in (torch.randn_like, torch.rand_like) and "generator" not in kwargs:
+            uniform = ("uniform", *(NORMAL_RANGE if func is torch.randn_like else (0.0, 1.0)))
+            empty = torch.empty_like(*args, **kwargs)
+            result = self._stand_in(empty, uniform, False, lambda: func(*args, **kwargs))
         else:
             result = func(*args, **kwargs)
         if on_gpu:
@@ -163,12 +202,17 @@ class Stage(TorchFunctionMode):
             memory_format = kwargs.get("memory_format", torch.preserve_format)
             on_gpu = func is torch.Tensor.cuda
         copy = copy or on_gpu != is_on_gpu(x)
-        plain = dtype in (None, x.dtype) and memory_format in (None, torch.preserve_format)
+        keeps_order = memory_format in (None, torch.preserve_format)
+        plain = dtype in (None, x.dtype) and keeps_order
         if plain and not copy:
             return x  # type: ignore[no-any-return]
         recipe = recipe_of(x)
-        if plain and recipe and x.is_contiguous() and x.nbytes == x.untyped_storage().nbytes():
-            result = self._filled(torch.empty_like(x, requires_grad=x.requires_grad), recipe)
+        # A recipe's halves are its floats, rounded.
+        narrows = x.dtype == torch.float32 and dtype in _NARROWING.values() and keeps_order
+        is_whole = x.is_contiguous() and x.nbytes == x.untyped_storage().nbytes()
+        if recipe and is_whole and (plain or (narrows and recipe[0] == "uniform")):
+            empty = torch.empty_like(x, dtype=dtype, requires_grad=x.requires_grad)
+            result = self._filled(empty, recipe)
         else:
             if self.is_waiting(x):
                 self.catch_up()
@@ -187,7 +231,7 @@ class Stage(TorchFunctionMode):
             recipe = ("integers", kwargs.get("low", bounds[0] if bounds else 0), high - 1)
             size, options["dtype"] = size[-1:], options.get("dtype") or torch.int64
         else:
-            recipe = ("uniform", -3, 3) if func is torch.randn else ("uniform", 0, 1)
+            recipe = ("uniform", *NORMAL_RANGE) if func is torch.randn else ("uniform", 0, 1)
         empty = torch.empty(*size, **options)
         seeded = kwargs.get("generator") is not None
         return self._stand_in(empty, recipe, seeded, lambda: func(*args, **kwargs))
@@ -223,6 +267,10 @@ class Stage(TorchFunctionMode):
         fits = is_supported(FROM_TORCH.get(tensor.dtype)) and -(2**31) <= low <= high < 2**31
         if not fits or ((seeded or self._seeded) and tensor.numel() < LARGE):
             return original()
+        return self.drawn(tensor, recipe)
+
+    def drawn(self, tensor: torch.Tensor, recipe: tuple[str, float, float]) -> torch.Tensor:
+        """The empty tensor, filled by the recipe with a seed of its own."""
         self._seeds += 1
         return self._filled(tensor, (*recipe, self._seeds))
 
