@@ -10,7 +10,7 @@ from torch.fx import Graph, Node
 from torch.fx.node import map_arg
 
 from fissure._backend.builder import Builder, Input, Unfusible
-from fissure._backend.layouts import estimates, is_dense
+from fissure._backend.layouts import is_dense, is_expanded, overlaps_itself
 from fissure._backend.lowering import Lowerer
 from fissure._backend.nodes import (
     aten,
@@ -122,8 +122,8 @@ class Analysis:
             raise Unfusible("it writes to part of an input, in place")
         if any(user.op != "output" for user in node.users):
             raise Unfusible("it writes to a tensor that is read afterwards")
-        if 0 in estimates(traced(target).stride()):
-            raise Unfusible("it writes to an expanded tensor")
+        if is_expanded(traced(target)) or overlaps_itself(traced(target)):
+            raise Unfusible("it writes to a tensor that may overlap itself")
 
     def _order_writes(self) -> None:
         """Whatever touches a tensor that is written stays on its own side of the write."""

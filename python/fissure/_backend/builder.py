@@ -24,6 +24,7 @@ DTYPE_NAMES = {
 MAX_RANK = 12
 _COMPUTE_DTYPES = {torch.float16: torch.float32, torch.bfloat16: torch.float32}
 _OPS = {op.name: op for op in _C.ops()}
+_LOOKUPS = {"embedding", "gather", "index_select", "scatter"}
 _SYMBOLIC_DTYPES = {
     torch.SymInt: torch.int64,
     torch.SymFloat: torch.float64,
@@ -157,6 +158,7 @@ class Builder:
         self.device = device
         self.fusion = _C.Fusion()
         self.op_count = 0
+        self.has_lookups = False
         #: What a call passes: the source of each tensor, or the expression of a number.
         self.arguments: list[Any] = []
         self.device_inputs: list[int] = []
@@ -193,6 +195,7 @@ class Builder:
         ids = [x.id for x in operands]
         id = self.fusion.apply(op, ids, attributes, dtype_name(cast) if cast else None)
         self.op_count += 1
+        self.has_lookups |= op in _LOOKUPS
         return Value(self, id, cast or gives or (torch.bool if _OPS[op].gives_bool else dtype))
 
     def pointwise(self, op: str, dtype: torch.dtype, *operands: Value | Number) -> Value:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch.fx import Graph, GraphModule, Node
@@ -12,7 +12,7 @@ from fissure._backend.analysis import Analysis, is_update
 from fissure._backend.cases import describe, make_case
 from fissure._backend.compiled_fusion import CompiledFusion
 from fissure._backend.lowering import Lowerer
-from fissure._backend.nodes import aten, is_item, is_view, name_of, operand, results_of, traced
+from fissure._backend.nodes import aten, is_item, is_view, name_of, operand, results_of, tensors_of, traced
 from fissure._backend.regions import Region, find_regions
 from fissure._backend.report import FusionReport, GraphReport, UnfusedOp, summary
 from fissure._backend.symbols import SYMBOLIC
@@ -33,10 +33,18 @@ _METHODS: dict[object, str] = {
 }
 
 
+#: It takes a list and empties it, so that each input is freed after its last use.
+Boxed: TypeAlias = Callable[[list[Any]], Any]
+
+
+class CompiledGraph(NamedTuple):
+    run: Boxed
+    fusions: list[CompiledFusion]
+
+
 def generate(
     module: GraphModule, lowerer: Lowerer, options: _C.Options, report: GraphReport
-) -> Callable[[list[Any]], Any]:
-    """The function takes a list and empties it, so that each input is freed after its last use."""
+) -> CompiledGraph:
     return _Generator(module, lowerer, options, report).generate()
 
 
@@ -54,7 +62,7 @@ class _Generator:
         self.fusions: list[CompiledFusion] = []
         self.numbers: dict[tuple[str, torch.device], int] = {}
 
-    def generate(self) -> Callable[[list[Any]], Any]:
+    def generate(self) -> CompiledGraph:
         source, graph = self.module.graph, self.graph
         inputs = graph.placeholder("inputs")
         for position, node in enumerate(source.find_nodes(op="placeholder")):
@@ -72,7 +80,7 @@ class _Generator:
             attributes[node.target] = operator.attrgetter(node.target)(self.module)
         generated = GraphModule(attributes, graph)
         self.report.code = generated.code.strip()
-        return generated.forward
+        return CompiledGraph(generated.forward, self.fusions)
 
     def _item(self, sequence: Node, position: int, like: Node) -> Node:
         return self.graph.create_node(
@@ -110,7 +118,7 @@ class _Generator:
             )
             return
         self._copy(node)
-        if node in self.analysis.reasons and not is_view(node):
+        if node in self.analysis.reasons and tensors_of(node) and not is_view(node):
             self.report.unfused.append(UnfusedOp(name_of(node), self.analysis.reasons[node]))
 
     def _emit_region(self, region: Region) -> None:

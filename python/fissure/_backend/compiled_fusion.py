@@ -34,6 +34,8 @@ class CompiledFusion:
         expected_call: Call | None,
     ) -> None:
         self.name = name
+        self.has_lookups = translation.has_lookups
+        self._has_device_input = translation.has_device_input
         self._fusion = translation.fusion
         self._options = options
         self._device = device
@@ -45,13 +47,19 @@ class CompiledFusion:
             self._execute = self._simulate
         elif expected_call is not None:
             self._preloading = Preloading(self._fusion, options, expected_call, device.index)
-        self._has_device_input = translation.has_device_input
 
     def __call__(self, arguments: list[Any]) -> list[torch.Tensor]:
         try:
             return self._execute(arguments)
         except Error as error:
             raise self._explained(error, arguments) from None
+
+    def check_indices(self) -> None:
+        """Raises if a kernel that has run met an index out of range. It does not wait for any."""
+        try:
+            self._executable.check_indices(None)
+        except UserError:
+            raise self._index_error() from None
 
     def _execute_first(self, arguments: list[Any]) -> list[torch.Tensor]:
         if self._preloading is not None:
@@ -65,13 +73,16 @@ class CompiledFusion:
 
     def _simulate(self, arguments: list[Any]) -> list[torch.Tensor]:
         outputs = self._execute_there(arguments)
-        self._executable.check_indices(self._device)
+        self.check_indices()
         return outputs
+
+    def _index_error(self) -> IndexError:
+        when = "" if self._device.type == "cpu" else ", in an earlier call"
+        return IndexError(f"index out of range in {self.name}{when}")
 
     def _explained(self, error: Error, arguments: list[Any]) -> Exception:
         if isinstance(error, UserError) and "index out of range" in str(error):
-            when = "" if self._device.type == "cpu" else ", in an earlier call"
-            return IndexError(f"index out of range in {self.name}{when}")
+            return self._index_error()
         case = make_case(
             f"From torch.compile: {self.name}", self._fusion, self._options, describe(arguments)
         )

@@ -1,6 +1,6 @@
 """`mode="reduce-overhead"`: replaying compiled graphs through torch's CUDA graph trees."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -10,11 +10,11 @@ from torch._inductor.cudagraph_utils import get_placeholder_info
 from torch._inductor.utils import get_first_incompatible_cudagraph_node
 from torch.fx import GraphModule
 
+from fissure._backend.codegen import Boxed, CompiledGraph
 from fissure._backend.layouts import overlaps_itself
 from fissure._backend.nodes import base_of, name_of, results_of, tensors_of, traced, written_by
 from fissure._backend.report import GraphReport
 
-_Boxed = Callable[[list[Any]], Any]
 
 
 def _obstacle(module: GraphModule) -> str | None:
@@ -43,9 +43,9 @@ class CudaGraphs:
         self._device: int | None = None
 
     def capture(
-        self, run: _Boxed, module: GraphModule, inputs: Sequence[Any], report: GraphReport
-    ) -> _Boxed:
-        is_backward = report.kind == "backward"
+        self, compiled: CompiledGraph, module: GraphModule, inputs: Sequence[Any], report: GraphReport
+    ) -> Boxed:
+        run, is_backward = compiled.run, report.kind == "backward"
         if is_backward and self._device is None:
             report.uncaptured = "the forward graph has none"
             return run
@@ -60,7 +60,7 @@ class CudaGraphs:
         else:
             static = TracingContext.get().fw_metadata.static_input_indices  # type: ignore[union-attr]
         self._device = next(x.device.index for n in module.graph.nodes for x in tensors_of(n))
-        return cudagraphify_impl(
+        replay = cudagraphify_impl(
             run,
             list(inputs),
             static,
@@ -71,8 +71,16 @@ class CudaGraphs:
             placeholders=tuple(get_placeholder_info(module.graph)),
             mutated_input_idxs=tuple(i for i, node in enumerate(placeholders) if node in written),
         )
+        with_lookups = [fusion for fusion in compiled.fusions if fusion.has_lookups]
 
-    def _announcing_backward(self, run: _Boxed) -> _Boxed:
+        def checked(inputs: list[Any]) -> Any:
+            for fusion in with_lookups:  # A replay does not call them, so they can't complain.
+                fusion.check_indices()
+            return replay(inputs)
+
+        return checked
+
+    def _announcing_backward(self, run: Boxed) -> Boxed:
         """The trees keep a forward graph's results until they learn that its backward has run."""
         device = self._device
         assert device is not None

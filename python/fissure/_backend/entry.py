@@ -7,10 +7,11 @@ from typing import Any
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.compile_utils import fx_graph_cse
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._inductor.cudagraph_trees import reset_cudagraph_trees
 from torch._subclasses import FakeTensorMode
 from torch.fx import GraphModule
 
-from fissure._backend.codegen import generate
+from fissure._backend.codegen import Boxed, generate
 from fissure._backend.cuda_graphs import CudaGraphs
 from fissure._backend.decompositions import DECOMPOSITIONS
 from fissure._backend.lowering import Lowerer
@@ -21,22 +22,31 @@ from fissure._backend.rewrites.in_place import write_in_place
 from fissure._backend.settings import Settings, settings_from
 
 
-def backend(
-    module: GraphModule,
-    inputs: Sequence[Any],
-    *,
-    mode: str | None = None,
-    options: Mapping[str, Any] | None = None,
-) -> Callable[..., Any]:
-    compile_graph = functools.partial(_compile, settings_from(mode, options or {}), CudaGraphs())
-    return aot_autograd(
-        inference_compiler=functools.partial(compile_graph, "inference"),
-        fw_compiler=functools.partial(compile_graph, "forward"),
-        bw_compiler=functools.partial(compile_graph, "backward"),
-        partition_fn=_partition,
-        decompositions=DECOMPOSITIONS,
-        keep_inference_input_mutations=True,
-    )(module, inputs)
+class _Backend:
+    def __call__(
+        self,
+        module: GraphModule,
+        inputs: Sequence[Any],
+        *,
+        mode: str | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> Callable[..., Any]:
+        compile_graph = functools.partial(_compile, settings_from(mode, options or {}), CudaGraphs())
+        return aot_autograd(
+            inference_compiler=functools.partial(compile_graph, "inference"),
+            fw_compiler=functools.partial(compile_graph, "forward"),
+            bw_compiler=functools.partial(compile_graph, "backward"),
+            partition_fn=_partition,
+            decompositions=DECOMPOSITIONS,
+            keep_inference_input_mutations=True,
+        )(module, inputs)
+
+    def reset(self) -> None:
+        """For `torch.compiler.reset`."""
+        reset_cudagraph_trees()
+
+
+backend = _Backend()
 
 
 def _fake_mode_of(module: GraphModule) -> FakeTensorMode:
@@ -55,7 +65,7 @@ def _compile(
     kind: str,
     module: GraphModule,
     inputs: Sequence[Any],
-) -> Callable[[list[Any]], Any]:
+) -> Boxed:
     fake_mode = _fake_mode_of(module)
     if kind == "inference":  # The other two come from the partitioner.
         module.graph = fx_graph_cse(module.graph)
@@ -64,9 +74,10 @@ def _compile(
     module.graph.eliminate_dead_code()
 
     report = GraphReport(kind)
-    run = generate(module, Lowerer(fake_mode), settings.compiler._lower(), report)
+    compiled = generate(module, Lowerer(fake_mode), settings.compiler._lower(), report)
+    run = compiled.run
     if settings.cuda_graphs:
-        run = cuda_graphs.capture(run, module, inputs, report)
+        run = cuda_graphs.capture(compiled, module, inputs, report)
     if settings.explain:
         settings.explain(report)
     boxed = functools.partial(run)

@@ -50,6 +50,11 @@ def is_dense(x: torch.Tensor) -> bool:
     return offset == 0
 
 
+def is_expanded(x: torch.Tensor) -> bool:
+    numbers = estimates([*x.shape, *x.stride()])
+    return any(numbers[axis] > 1 and numbers[x.ndim + axis] == 0 for axis in range(x.ndim))
+
+
 def overlaps_itself(x: torch.Tensor) -> bool:
     """Whether it may, other than by an expanded axis."""
     numbers = estimates([*x.shape, *x.stride()])

@@ -72,7 +72,10 @@ def base_of(node: Node) -> Node:
 
 def written_by(node: Node) -> Iterator[Node]:
     op = op_of(node)
-    if op is None or not op._schema.is_mutable:
+    if op is None:
+        return
+    if not op._schema.returns:  # It is called for an effect, which its schema may not describe.
+        yield from (x for x in node.all_input_nodes if tensors_of(x))
         return
     for position, parameter in enumerate(op._schema.arguments):
         if parameter.alias_info is not None and parameter.alias_info.is_write:

@@ -22,6 +22,7 @@ class Translation:
     #: For each input of the fusion: the node of a tensor, or the expression of a number.
     arguments: list[Any]
     has_device_input: bool
+    has_lookups: bool
 
 
 def translate(region: Region, lowerer: Lowerer) -> Translation:
@@ -52,4 +53,4 @@ def translate(region: Region, lowerer: Lowerer) -> Translation:
         (builder.add("copy", [values[node]]).id, axis_order(traced(node)))
         for node in region.outputs
     ]
-    return Translation(builder.finish(outputs), builder.arguments, bool(builder.device_inputs))
+    return Translation(builder.finish(outputs), builder.arguments, bool(builder.device_inputs), builder.has_lookups)

@@ -120,6 +120,18 @@ def test_a_whole_step_can_be_captured():
 
 
 @needs_gpu
+@pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
+def test_the_next_call_on_a_gpu_reports_an_index_out_of_range(mode):
+    lookup = torch.compile(lambda x, i: x[i] + 1, backend="fissure", mode=mode)
+    x = torch.ones(4, device="cuda")
+    for index in (0, 1, 2, 9):
+        lookup(x, torch.tensor([index], device="cuda"))
+    torch.cuda.synchronize()
+    with pytest.raises(IndexError, match="in an earlier call"):
+        lookup(x, torch.tensor([0], device="cuda"))
+
+
+@needs_gpu
 def test_cpu_scalars_are_read_on_the_host():
     reports = []
     options = {"explain": reports.append}

@@ -67,6 +67,7 @@ def test_reductions_and_scans(twins):
             (x > 1).any(1),
             (x > -3).all(),
             x.cumsum(1),
+            x.round().cummax(2),
             x.logsumexp(-1),
             torch.linalg.vector_norm(x, dim=1),
             x[0, 0, 0].sum(0),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from fissure._backend.builder import Tensor, Unfusible, Value
 from fissure._backend.lowering.rules import Operand, Result, aten, lowers
@@ -13,6 +14,11 @@ from fissure._backend.lowering.rules import Operand, Result, aten, lowers
 
 def _with_an_axis(x: Tensor) -> Value:
     return x if x.rank else x.unsqueeze([0])
+
+
+def _is_empty(index: Tensor) -> bool:
+    """Then torch takes it with any rank and dtype."""
+    return statically_known_true(index.meta.numel() == 0)
 
 
 @lowers(aten.embedding)
@@ -27,14 +33,14 @@ def index_select(out: Result, x: Tensor, dim: int, index: Tensor) -> Value:
 
 @lowers(aten.gather.default)
 def gather(out: Result, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = False) -> Value:
-    if max(x.rank, 1) != max(index.rank, 1):  # Torch allows it if the index is empty.
+    if _is_empty(index):
         return out.full(0)
     return _with_an_axis(x).along("gather", [dim], _with_an_axis(index)).reshape(out.shape)
 
 
 @lowers(aten.scatter.src, aten.scatter.value)
 def scatter(out: Result, x: Tensor, dim: int, index: Tensor, source: Operand) -> Value:
-    if max(x.rank, 1) != max(index.rank, 1):
+    if _is_empty(index):
         return x
     values = _with_an_axis(source) if isinstance(source, Tensor) else out.cast(source)
     return _with_an_axis(x).along("scatter", [dim], _with_an_axis(index), values).reshape(out.shape)

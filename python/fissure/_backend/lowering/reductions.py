@@ -10,6 +10,7 @@ import torch
 from fissure._backend.builder import Number, Tensor, Unfusible, Value
 from fissure._backend.layouts import axis_order
 from fissure._backend.lowering.rules import Result, aten, lowers, prims
+from fissure._backend.lowering.views import positions
 
 _Dims: TypeAlias = int | Sequence[int] | None
 
@@ -85,6 +86,18 @@ def _scan(op: str, out: Result, x: Tensor, dim: int, dtype: torch.dtype | None =
     return _reduce(op, out.cast(x).widened(), _axes(x, dim), keepdim=False)
 
 
+def _running_extreme(op: str, out: Result, x: Tensor, dim: int) -> list[Value]:
+    """With the position of the last element that equals it, or is NaN."""
+    if x.rank == 0:
+        return [x, out.full(0)]
+    keys = x.widened()
+    extremes = keys.along(op, [dim])
+    attains = keys.apply("eq", extremes).apply("bitwise_or", keys.apply("ne", keys))
+    return [extremes, attains.where(positions(x, dim), 0).along("cummax", [dim])]
+
+
+lowers(aten.cummax)(functools.partial(_running_extreme, "cummax"))
+lowers(aten.cummin)(functools.partial(_running_extreme, "cummin"))
 lowers(aten.sum, prims.sum)(functools.partial(_reduction, "sum"))
 lowers(aten.prod, prims.prod)(functools.partial(_reduction, "prod"))
 lowers(aten.mean)(functools.partial(_reduction, "mean"))

@@ -27,6 +27,7 @@ def pad_matmuls(graph: Graph, fake_mode: FakeTensorMode) -> None:
     for node in list(graph.nodes):
         if node.target in (aten.mm.default, aten.addmm.default):
             padder.pad_matmul(node)
+    padder.share_with_sums()
 
 
 def _shortfall(size: int | torch.SymInt) -> int:
@@ -70,13 +71,18 @@ class _Padder:
             widths = tuple(0 if one else w for one, w in zip(stretches, widths, strict=True))
             operands.insert(0, self._pad(x, widths, node))
         result = self._add(node, node.target, *operands, **node.kwargs)
-        for axis, size, more in ((0, m, more_m), (1, n, more_n)):
-            if more:
-                result = self._add(node, aten.slice.Tensor, result, axis, 0, size)
+        result = self._crop(result, (more_m, more_n), node)
         if more_n:  # For eager's strides. A fusion that reads it makes no copy.
             result = self._add(node, aten.clone.default, result)
         node.replace_all_uses_with(result)
         self.graph.erase_node(node)
+
+    def share_with_sums(self) -> None:
+        """A bias's gradient is summed from the padded matrix, or the other would be stored too."""
+        for (x, widths), padded in self.padded.items():
+            for user in list(x.users):
+                if user.target is aten.sum.dim_IntList and user > padded:
+                    user.replace_input_with(x, self._crop(padded, widths, user))
 
     def _pad(self, x: Node, widths: tuple[int, ...], origin: Node) -> Node:
         if not any(widths):
@@ -87,6 +93,12 @@ class _Padder:
             pairs = [side for width in reversed(widths) for side in (0, width)]
             self.padded[x, widths] = self._add(origin, aten.constant_pad_nd.default, x, pairs)
         return self.padded[x, widths]
+
+    def _crop(self, x: Node, widths: tuple[int, ...], origin: Node) -> Node:
+        for axis, width in enumerate(widths):
+            if width:
+                x = self._add(origin, aten.slice.Tensor, x, axis, 0, -width)
+        return x
 
     def _add(self, origin: Node, op: Any, *args: Any, **kwargs: Any) -> Node:
         return add_call(origin, self.fake_mode, op, *args, **kwargs)
