@@ -12,7 +12,16 @@ from fissure._backend.analysis import Analysis, is_update
 from fissure._backend.cases import describe, make_case
 from fissure._backend.compiled_fusion import CompiledFusion
 from fissure._backend.lowering import Lowerer
-from fissure._backend.nodes import aten, is_item, is_view, name_of, operand, results_of, tensors_of, traced
+from fissure._backend.nodes import (
+    aten,
+    is_item,
+    is_view,
+    name_of,
+    operand,
+    results_of,
+    tensors_of,
+    traced,
+)
 from fissure._backend.regions import Region, find_regions
 from fissure._backend.report import FusionReport, GraphReport, UnfusedOp, summary
 from fissure._backend.symbols import SYMBOLIC

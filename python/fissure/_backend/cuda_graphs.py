@@ -16,7 +16,6 @@ from fissure._backend.nodes import base_of, name_of, results_of, tensors_of, tra
 from fissure._backend.report import GraphReport
 
 
-
 def _obstacle(module: GraphModule) -> str | None:
     devices = {x.device for node in module.graph.nodes for x in tensors_of(node)}
     if any(device.type != "cuda" for device in devices) or len(devices) != 1:
@@ -43,7 +42,11 @@ class CudaGraphs:
         self._device: int | None = None
 
     def capture(
-        self, compiled: CompiledGraph, module: GraphModule, inputs: Sequence[Any], report: GraphReport
+        self,
+        compiled: CompiledGraph,
+        module: GraphModule,
+        inputs: Sequence[Any],
+        report: GraphReport,
     ) -> Boxed:
         run, is_backward = compiled.run, report.kind == "backward"
         if is_backward and self._device is None:

@@ -31,7 +31,9 @@ class _Backend:
         mode: str | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> Callable[..., Any]:
-        compile_graph = functools.partial(_compile, settings_from(mode, options or {}), CudaGraphs())
+        compile_graph = functools.partial(
+            _compile, settings_from(mode, options or {}), CudaGraphs()
+        )
         return aot_autograd(
             inference_compiler=functools.partial(compile_graph, "inference"),
             fw_compiler=functools.partial(compile_graph, "forward"),

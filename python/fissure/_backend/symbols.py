@@ -1,19 +1,26 @@
 """Where the symbolic sizes of a graph can be read when it runs."""
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import sympy
 import torch
-from torch.fx import Graph, Node, Proxy
-from torch.fx.proxy import GraphAppendingTracer
-from torch.utils._sympy.interp import sympy_interp
-from torch.utils._sympy.reference import PythonReferenceAnalysis
+from torch.fx import Graph, Node
+from torch.utils._sympy.printers import PythonPrinter
 
 from fissure._backend.builder import Unfusible
 from fissure._backend.nodes import traced
 
 SYMBOLIC = torch.SymInt | torch.SymFloat | torch.SymBool
+
+
+def _function(expr: sympy.Basic, parts: list[sympy.Basic]) -> Callable[..., Any]:
+    if parts == [expr]:
+        return lambda value: value
+    scope: dict[str, Any] = {"math": math, "torch": torch, "__name__": __name__}
+    exec(f"def number({', '.join(map(str, parts))}): return {PythonPrinter().doprint(expr)}", scope)
+    return cast(Callable[..., Any], scope["number"])
 
 
 class Symbols:
@@ -37,34 +44,29 @@ class Symbols:
 
     def hint(self, expr: sympy.Basic) -> Any:
         """Its value in the call that was traced, or None if it depends on data."""
-        known = {}
+        hints = []
         for part in self._parts(expr):
             source, axis = self._sources[part]
-            number = traced(source) if axis is None else traced(source).shape[axis]
-            if number.node.hint is None:
-                return None
-            known[part] = number.node.hint
-        return known[expr] if expr in known else sympy_interp(PythonReferenceAnalysis, known, expr)
+            hints.append((traced(source) if axis is None else traced(source).shape[axis]).node.hint)
+        return None if None in hints else _function(expr, self._parts(expr))(*hints)
 
-    def emit(self, expr: sympy.Basic, graph: Graph, emitted: Callable[[Node], Node]) -> Any:
+    def emit(self, expr: sympy.Basic, graph: Graph, emitted: Callable[[Node], Node]) -> Node:
         """Computes `expr` in another graph, whose nodes `emitted` finds."""
-        tracer = GraphAppendingTracer(graph)
-        known = {}
+        values = []
         for part in self._parts(expr):
             source, axis = self._sources[part]
-            node = emitted(source)
+            values.append(emitted(source))
             if axis is not None:
-                with graph.inserting_after(node):  # So as not to keep the tensor alive.
-                    node = graph.call_method("size", (node, axis))
-            known[part] = Proxy(node, tracer)
-        value = known[expr] if expr in known else sympy_interp(PythonReferenceAnalysis, known, expr)
-        return value.node if isinstance(value, Proxy) else value
+                with graph.inserting_after(values[-1]):  # So as not to keep the tensor alive.
+                    values[-1] = graph.call_method("size", (values[-1], axis))
+        if self._parts(expr) == [expr]:
+            return values[0]
+        return graph.call_function(_function(expr, self._parts(expr)), tuple(values))
 
     def _parts(self, expr: sympy.Basic) -> list[sympy.Basic]:
         """What it is computed from. Its first use settles that, so no later node counts."""
         if expr not in self._chosen:
-            # Torch can't turn a choice between two sizes back into a graph.
-            if expr.free_symbols <= self._sources.keys() and not expr.has(sympy.Piecewise):
+            if expr.free_symbols <= self._sources.keys():
                 self._chosen[expr] = sorted(expr.free_symbols, key=str)
             elif expr in self._sources:
                 self._chosen[expr] = [expr]

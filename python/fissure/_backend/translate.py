@@ -53,4 +53,6 @@ def translate(region: Region, lowerer: Lowerer) -> Translation:
         (builder.add("copy", [values[node]]).id, axis_order(traced(node)))
         for node in region.outputs
     ]
-    return Translation(builder.finish(outputs), builder.arguments, bool(builder.device_inputs), builder.has_lookups)
+    return Translation(
+        builder.finish(outputs), builder.arguments, bool(builder.device_inputs), builder.has_lookups
+    )

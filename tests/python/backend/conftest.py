@@ -19,7 +19,9 @@ def _tensors(tree):
 
 
 def _strides(x):
-    return [stride for size, stride in zip(x.shape, x.stride(), strict=True) if size > 1 and x.numel()]
+    return [
+        stride for size, stride in zip(x.shape, x.stride(), strict=True) if size > 1 and x.numel()
+    ]
 
 
 def _sharing(tensors):

@@ -20,6 +20,17 @@ def test_dynamic_shapes_compile_once(twins):
     assert {op.op for op in left if "runs on cpu" not in op.reason} == {"aten.mm"}
 
 
+def test_real_numbers_are_computed_from_sizes(twins):
+    def resize(x, mean, variance):
+        y = F.batch_norm(x, mean, variance, training=True)
+        return F.interpolate(y, scale_factor=1.5, mode="linear")
+
+    pair = twins(resize, dynamic=True)
+    for shape in [(2, 3, 4), (4, 3, 6)]:
+        pair.check(torch.randn(shape), torch.zeros(3), torch.ones(3), rtol=1e-4, atol=1e-4)
+    assert len(pair.reports) == 1
+
+
 def test_numbers_that_change_are_arguments(twins):
     pair = twins(lambda x, scale, index: x[index] * scale + index, dynamic=True)
     for scale, index in [(0.5, 2), (-3.25, 4), (7.0, 3)]:
