@@ -95,7 +95,7 @@ struct Judge::State {
   }
 
   [[nodiscard]] std::optional<Failure> check_structure(const Run& run) const {
-    if (auto failure = check_shapes(fusion, reference, run)) return failure;
+    if (auto failure = check_shapes(fusion, reference, run, settings.contract)) return failure;
     if (auto failure = check_aliases(fusion, inputs, reference, settings.contract, run))
       return failure;
     return check_untouched(inputs, update_targets(fusion, reference), run);

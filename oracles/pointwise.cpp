@@ -5,6 +5,7 @@
 #include "compiler/check.h"
 #include "compiler/graph/host_math.h"
 #include "oracles/real_rules.h"
+#include "oracles/regrouping.h"
 
 namespace fissure::oracles {
 namespace {
@@ -233,7 +234,7 @@ Bound PointwiseRule::operator()(const Bound& a, const Bound& b) const {
     result.include(result.lower() - contract_.absolute_error);
     result.include(result.upper() + contract_.absolute_error);
   }
-  return result;
+  return contract_.keeps_order ? result : with_regrouping(result, row_->op, a, b, dtype_);
 }
 
 Bound PointwiseRule::on_integers(const Bound& a, const Bound& b) const {

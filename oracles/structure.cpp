@@ -144,6 +144,13 @@ class AliasRules {
     if (contract_.copies_updated_views && is_updated(actual)) {
       return {"is a view of memory that an update touches, and must be a copy"};
     }
+    // It may lie where an update has put the same values.
+    const auto has_its_values = [&](const Update& update) {
+      return root_of(update.value) == root &&
+             reference_.in_input(update.target)->buffer == actual.buffer;
+    };
+    if (!contract_.separates_results && std::ranges::any_of(fusion_.updates(), has_its_values))
+      return {};
     return unless(expected ? same_elements(actual, *expected) : actual.buffer == input.buffer,
                   "is a view of an input, and lies elsewhere in the inputs' memory", expected);
   }

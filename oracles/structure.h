@@ -10,7 +10,7 @@ namespace fissure::oracles {
 
 /// The outputs' number, dtypes, sizes and axis orders. The other checks rely on this one.
 std::optional<Failure> check_shapes(const Fusion& fusion, const Reference& reference,
-                                    const Run& run, const Contract& contract = {});
+                                    const Run& run, const Contract& contract);
 
 /// Which outputs are inputs, which lie in one, and which share no memory with anything.
 std::optional<Failure> check_aliases(const Fusion& fusion, const Inputs& inputs,

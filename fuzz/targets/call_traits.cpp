@@ -1,6 +1,7 @@
 #include "fuzz/targets/call_traits.h"
 
 #include <algorithm>
+#include <set>
 
 namespace fissure::fuzz {
 namespace {
@@ -44,10 +45,36 @@ bool has_runtime_wildcard(const Fusion& fusion, const corpus::Call& call) {
   });
 }
 
+bool updates_beside_sharing(const Fusion& fusion, const corpus::Call& call) {
+  std::set<int> used;
+  return !fusion.updates().empty() &&
+         any_tensor(fusion, call, [&](const Input&, const corpus::TensorArgument& tensor) {
+           return !used.insert(tensor.storage).second;
+         });
+}
+
+bool has_host_result(const Fusion& fusion, const corpus::Call& /*call*/) {
+  std::vector<bool> on_host(fusion.nodes().size());
+  for (const Input& input : fusion.inputs()) on_host[input.value.id] = input.on_host;
+  for (std::size_t id = 0; id < on_host.size(); ++id) {
+    const std::vector<Value>& operands = fusion.nodes()[id].operands;
+    const auto is_host = [&](Value v) -> bool { return on_host[v.id]; };
+    const auto is_device = [&](Value v) { return !is_host(v) && !fusion[v].is_scalar; };
+    if (std::ranges::any_of(operands, is_host))
+      on_host[id] = std::ranges::none_of(operands, is_device);
+  }
+  return std::ranges::any_of(
+      fusion.outputs(), [&](const Output& output) -> bool { return on_host[output.value.id]; });
+}
+
+// The generator can leave out shared storages, but the reducer may bring one in.
 constexpr CallTrait kTraits[] = {
     {"symbolic-ones", "a size that the fusion leaves open is 1", has_open_unit_size},
     {"empty-expansions", "an input that is declared as expanded is empty", has_empty_expansion},
-    {"runtime-wildcards", "a size of -1 is given at the call", has_runtime_wildcard}};
+    {"runtime-wildcards", "a size of -1 is given at the call", has_runtime_wildcard},
+    {"host-results", "an output is computed from host tensors alone", has_host_result},
+    {"shared-storage", "a fusion with updates has inputs that share a storage",
+     updates_beside_sharing}};
 
 }  // namespace
 

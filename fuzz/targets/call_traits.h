@@ -1,5 +1,5 @@
-// What one call of a case may do, and a target may not support. The generator does not steer by
-// these, so such a call is declined, and the case's other calls are made.
+// What one call of a case may do, and a target may not support. Such a call is declined, and the
+// case's other calls are made.
 #pragma once
 
 #include <span>

@@ -153,7 +153,9 @@ class PythonTarget : public Target {
     support_.dtypes = named(support["dtypes"], dtype_named, "dtype");
     std::set<std::string> without = support["without"];
     for (const CallTrait& trait : call_traits()) {
-      if (without.erase(std::string(trait.name)) > 0) declined_.push_back(trait);
+      const std::string name(trait.name);
+      if (without.contains(name)) declined_.push_back(trait);
+      if (!trait_named(name)) without.erase(name);
     }
     support_.without = named(without, trait_named, "trait");
     support_.without.insert({Trait::CompileOptions, Trait::TinyDevices});

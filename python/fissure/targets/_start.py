@@ -76,6 +76,8 @@ def main(whose: str, target: str, device: str, *restarted: str) -> None:
         os.environ[name] = "1"
     # Dynamic shapes keep far more expressions in play than the 1,000 that SymPy keeps by default.
     os.environ.setdefault("SYMPY_CACHE_SIZE", "100000")
+    # torch asks for a GPU while it is imported, and a process that has started CUDA can't fork.
+    os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
     if device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     provide_package(foreign=whose == "foreign")

@@ -30,6 +30,7 @@ _CONDITION = re.compile(r"^Expected (.+?) \. ", re.MULTILINE)
 _NVRTC = re.compile(
     r"(?:\(\d+\): (?:catastrophic )?error(?: #\S+)?|ptxas.*?(?:error|fatal) *): (.*)"
 )
+_MISSING_HEADER = re.compile(r'could not open source file "(.*?)"')
 _NAMES = re.compile(r'".*?"|\'.*?\'|\d+')
 _KNOWN_LIMIT = re.compile(
     r"not (yet |currently )?(support|implement)|(un|only )support|supported yet", re.IGNORECASE
@@ -45,6 +46,8 @@ class NvFuser(Target):
             "split-layouts",
             # It takes each input for memory of its own.
             "shared-storage",
+            # Every output lies on the GPU.
+            "host-results",
             # A size of 1 must be declared, as must a -1 in a reshape, and it checks the strides of
             # empty tensors too.
             "symbolic-ones",
@@ -123,6 +126,8 @@ def _declining(while_defining: bool) -> Iterator[None]:
         yield
     except RuntimeError as error:
         text = str(error)
+        if header := _MISSING_HEADER.search(text):
+            raise NotSupported(f"this installation lacks the header {header[1]}") from None
         if not (raised := _RAISED.search(text)) or _NVRTC.search(text):
             raise
         message = text[: raised.start()]

@@ -197,6 +197,22 @@ TEST(PythonTarget, RunsNvFusersSpellingOfACase) {
   }
 }
 
+TEST(PythonTarget, DeclinesTheCallsThatNvFusersInterfaceHasNoPlaceFor) {
+  const auto runner = python_runner("sample_targets:NvFuserOnFissure");
+  for (const char* statements :
+       {"x = input f32[?]\ny = neg(x)\noutput y\ncall\nx = [1] values(1)\ncall\nx = [2] values(1)",
+        "x = input f32[2]\nn = scalar_input i64\ny = reshape(x, shape=[n])\noutput y\n"
+        "call\nx = [2] values(1)\nn = -1\ncall\nx = [2] values(1)\nn = 2",
+        "x = input f32[?, 2] contiguity=[free, broadcast]\ny = neg(x)\noutput y\n"
+        "call\nx = [0, 2] values(1)\ncall\nx = [2, 2] strides=[1, 0] values(1)",
+        "x = input f32[2]\ny = input f32[2]\nupdate x = y\ncall\nm = storage f32[3] values(1)\n"
+        "x = [2] in m\ny = [2] offset=1 in m\ncall\nx = [2] values(1)\ny = [2] values(2)"}) {
+    const oracles::Verdict verdict = runner->judge(parsed(statements));
+    EXPECT_EQ(failure_of(verdict), "") << statements;
+    EXPECT_EQ(verdict.declined, 1) << statements;
+  }
+}
+
 TEST(PythonTarget, RunsTorchCompileAndDeclinesWhatItDidNotCompile) {
   const auto runner = python_runner("sample_targets:WithoutWarmUp");
   corpus::Case test_case = parsed(kOfEverything);
