@@ -1,22 +1,22 @@
 """Cases a second against torch.compile: a campaign beside a plain loop, on the same cases.
 
 The plain loop calls torch.compile once for each case and makes its calls. It judges nothing. Both
-get the same cores, and both start from a new process, with the host compiler's headers cached.
+get the same cores. The clock starts when each has warmed up, and stops with the last case.
 """
 
 import argparse
-import contextlib
 import copy
 import itertools
 import json
 import os
-import resource
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,9 @@ torch.set_num_threads(1)
 torch._inductor.config.compile_threads = 1
 torch._inductor.config.fx_graph_cache = False
 torch._dynamo.config.recompile_limit = 64
+torch.compile(lambda x: x.sin().sum(0), dynamic=True)(torch.ones(20, 21))
+print(flush=True)
+sys.stdin.read()
 for stem in sys.argv[1:]:
     shapes, calls = torch.load(stem + ".pt")
     fusion = runpy.run_path(stem + ".py", dict(torch=torch, device="cpu"))["fusion"]
@@ -64,11 +67,18 @@ class Recorder(Target):
         return call
 
 
-def fissure(*words: object, **variables: str) -> None:
+def fissure(*words: object, **variables: str) -> float:
+    """Gives the seconds that it took to start its target."""
     command = [os.environ.get("FISSURE", "fissure"), *map(str, words), "--device=cpu"]
-    result = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
-    if result.returncode > 1:
-        sys.exit(result.stdout + result.stderr)
+    began = time.monotonic()
+    with subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE) as running:
+        assert running.stdout
+        running.stdout.readline()
+        seconds = time.monotonic() - began
+        running.stdout.read()
+    if running.returncode > 1:
+        sys.exit(running.returncode)
+    return seconds
 
 
 def record(folder: Path, *words: object) -> list[Path]:
@@ -78,26 +88,30 @@ def record(folder: Path, *words: object) -> list[Path]:
     return [file.with_suffix("") for file in sorted(folder.glob("*.fusion"))]
 
 
-def timed(work: Callable[[], None]) -> tuple[float, float]:
-    """On the clock, and on the processors."""
-
-    def now() -> tuple[float, float]:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return time.monotonic(), usage.ru_utime + usage.ru_stime
-
-    before = now()
-    work()
-    return now()[0] - before[0], now()[1] - before[1]
-
-
-def plain_loop(stems: Sequence[Path], work: Path, arguments: argparse.Namespace) -> None:
+def plain_loop(stems: Sequence[Path], work: Path, arguments: argparse.Namespace) -> float:
     variables = {"OMP_NUM_THREADS": "1", "TORCHINDUCTOR_CACHE_DIR": tempfile.mkdtemp(dir=work)}
-    with contextlib.ExitStack() as running:
-        for job in range(arguments.jobs):
-            command = [arguments.python, "-c", PLAIN_LOOP, *stems[job :: arguments.jobs]]
-            running.enter_context(
-                subprocess.Popen(command, env=os.environ | variables, stderr=subprocess.DEVNULL)
-            )
+    loops = [
+        subprocess.Popen(
+            [arguments.python, "-c", PLAIN_LOOP, *stems[job :: arguments.jobs]],
+            env=os.environ | variables,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        for job in range(arguments.jobs)
+    ]
+    for loop in loops:
+        assert loop.stdout and loop.stdout.readline(), "the plain loop did not start"
+    began = time.monotonic()
+
+    def finish(loop: subprocess.Popen[bytes]) -> float:
+        loop.communicate()
+        assert loop.returncode == 0, "a case has crashed the plain loop; try another --seed"
+        return time.monotonic() - began
+
+    # As if the cases had been shared out evenly.
+    with ThreadPoolExecutor(len(loops)) as pool:
+        return statistics.mean(pool.map(finish, loops))
 
 
 def compare(name: str, stems: list[Path], work: Path, arguments: Any, *options: object) -> None:
@@ -105,20 +119,21 @@ def compare(name: str, stems: list[Path], work: Path, arguments: Any, *options: 
     for number, stem in enumerate(stems):
         shutil.copy(stem.with_suffix(".fusion"), corpus / f"{number:06}.fusion")
     words = ["fuzz", "--target=inductor", "--python", arguments.python, "--corpus", corpus]
-    plain = timed(lambda: plain_loop(stems, work, arguments))
-    whole = timed(lambda: fissure(*words, "--jobs", arguments.jobs, "--out", out, *options))
+    plain = plain_loop(stems, work, arguments)
+    start = fissure(*words, "--jobs", arguments.jobs, "--out", out, *options)
     # Triage goes on after the last case, where a longer campaign would go on fuzzing too.
     (run,) = json.loads((out / "campaign.json").read_text())["runs"]
-    seconds = min(sample["seconds"] for sample in run["timeline"] if sample["cases"] == len(stems))
+    ours = min(at["seconds"] for at in run["timeline"] if at["cases"] == len(stems)) - start
     failures = sum(found["hits"] for found in [*run["findings"], *run["suspects"]])
-    rates = [len(stems) / plain[0], len(stems) / seconds, plain[0] / seconds]
-    cells = [name, len(stems), failures, *(f"{x:.2f}" for x in rates), int(plain[1]), int(whole[1])]
+    rates = [len(stems) / plain, len(stems) / ours, plain / ours]
+    cells = [name, len(stems), failures, *(f"{x:.2f}" for x in rates)]
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=400)
+    parser.add_argument("--max-ops", type=int, default=60)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--python", default=sys.executable, help="an interpreter with torch")
@@ -128,9 +143,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         limits = [f"--cases={arguments.cases}", f"--seed={arguments.seed}", "--jobs=1"]
+        limits.append(f"--max-ops={arguments.max_ops}")
         generated = record(work / "generated", "fuzz", *limits, "--out", work / "recording")
-        print("| | cases | failures | loop's cases/s | campaign's | ratio | loop's CPU s | ours |")
-        print("|---|--:|--:|--:|--:|--:|--:|--:|")
+        print("| | cases | failures | loop's cases/s | campaign's | ratio |")
+        print("|---|--:|--:|--:|--:|--:|")
         if arguments.only != "known":
             compare("No reduction", generated, work, arguments, "--reduce-time=1ms")
         if arguments.only != "fuzzing":
