@@ -7,6 +7,12 @@ fissure_configure(campaign_throughput_benchmark)
 target_compile_options(campaign_throughput_benchmark PRIVATE -O0)
 target_link_libraries(campaign_throughput_benchmark PRIVATE fissure_campaign fissure_targets)
 
+add_executable(reduction_attempts_benchmark reduction_attempts.cpp)
+fissure_configure(reduction_attempts_benchmark)
+target_compile_options(reduction_attempts_benchmark PRIVATE -O0)
+target_link_libraries(reduction_attempts_benchmark PRIVATE
+  fissure_reducer fissure_faults fissure_targets)
+
 # Times nothing that counts: it checks each workload's result at a tiny size.
 add_test(NAME benchmark_workloads
   COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/kernels.py" --simulator --no-peers)

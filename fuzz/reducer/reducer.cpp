@@ -167,16 +167,22 @@ class Search {
 
   std::optional<corpus::Case> first_failing_cap() {
     if (subject_.work <= kLargeWork) return std::nullopt;
-    // A tiny device may spare the slow caps, so those wait.
+    // A tiny device may spare the slow caps, so those wait. Each must be well above the one before
+    // and below the whole, so that together they cost little more than the whole does.
+    constexpr double kStep = 1.5;
     std::vector<corpus::Case> slow;
+    double last_work = 0;
     for (const Pass pass : {cap_all_sizes, cap_sizes_on_a_tiny_device}) {
       for (const Edit& edit : pass(subject_)) {
         if (out_of_budget()) return std::nullopt;
         std::optional<corpus::Case> capped = make_candidate(edit);
         if (!capped) continue;
-        if (Subject(*capped).work <= kLargeWork) {
+        const double work = Subject(*capped).work;
+        if (work <= kLargeWork) {
           if (attempt({&*capped, 1})) return capped;
-        } else if (pass == cap_all_sizes) {
+        } else if (pass == cap_all_sizes && work >= kStep * last_work &&
+                   kStep * work <= subject_.work) {
+          last_work = work;
           slow.push_back(std::move(*capped));
         }
       }

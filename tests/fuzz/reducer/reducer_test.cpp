@@ -256,6 +256,18 @@ TEST(SmallSizes, RunOnATinyDeviceBeforeAnythingSlowAndNeverInFull) {
   EXPECT_EQ(largest, most_elements(large_lookup()) / 2);
 }
 
+TEST(SmallSizes, AreNotTriedIfTheyLeaveTheCaseAboutAsLarge) {
+  const Case padded = corpus::parse_case(R"(fissure 1
+    x = input f32[4096]
+    y = pad(x, 0, axes=[0], before=[0], after=[100000000])
+    output y
+    call
+      x = [4096] integers(0, 9)
+    end)",
+                                         "padded");
+  EXPECT_FALSE(fail_at_small_sizes(padded, [](const Case&) { return true; }));
+}
+
 TEST(SmallSizes, AreNotTriedForASmallCaseOrPastTheBudget) {
   const Predicate always = [](const Case&) { return true; };
   EXPECT_FALSE(fail_at_small_sizes(first_case_with(always), always));
