@@ -122,7 +122,7 @@ def test_a_transfer_copies_as_it_would_to_a_gpu():
     assert "strides" not in case and "storage" not in case
 
 
-@pytest.mark.parametrize("write", ["x.data.fill_(7)", "x.numpy()[:] = 7"])
+@pytest.mark.parametrize("write", ["x.data.fill_(7)", "x.detach().fill_(7)", "x.numpy()[:] = 7"])
 def test_a_write_that_autograd_does_not_see_is_recorded(write):
     assert "values(7)" in imported(
         f"{DEFINITION}x = torch.randn(2, 2)\n{write}\nfd.execute([x, x])"
@@ -138,6 +138,8 @@ def test_a_write_that_autograd_does_not_see_is_recorded(write):
         "x.movedim(0, 1).swapaxes(0, 1).contiguous()",
         "x.chunk(2)[1].mT",
         "x.half().cuda()",
+        "x.detach()",
+        "torch.nn.Parameter(x)",
         "torch.randn_like(x)",
     ],
 )
@@ -181,6 +183,7 @@ def test_a_script_that_fails_after_its_call_still_gives_its_case(tail, note):
 
 def test_a_script_may_measure_its_fusion():
     start = "torch.cuda.nvtx.range_push('run')\ntorch.cuda.Event(enable_timing=True).record()\n"
+    start += "torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]).start()\n"
     assert imported(start + SCRIPT) == imported(SCRIPT)
 
 

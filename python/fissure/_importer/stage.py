@@ -29,8 +29,8 @@ from fissure._importer.gpu import (
 )
 from fissure.pytorch_utils import torch_dtype_to_nvfuser_dtype
 
-# (kind, low, high, seed), as docs/case-format.md defines them. The scripts that Fissure writes set
-# the same attribute, `recipe`, on their data.
+# (kind, low, high, seed), as docs/case-format.md defines them. It is kept with its dtype on the
+# storage. The scripts that Fissure writes set it on their tensors, as the attribute `recipe`.
 Recipe = tuple[str, float, float, int]
 
 LARGE = 1 << 20  # Elements.
@@ -69,9 +69,16 @@ def storage_of(dtype: torch.dtype, elements: int, recipe: Recipe) -> _C.Storage:
 
 def recipe_of(tensor: torch.Tensor) -> Recipe | None:
     """Of its whole storage, if that still holds what the recipe gives."""
-    base = tensor if tensor._base is None else tensor._base
-    untouched = base.dtype == tensor.dtype and not tensor.is_inference() and tensor._version == 0
-    return getattr(base, "recipe", None) if untouched else None
+    if tensor.is_inference() or tensor._version > 0:
+        return None
+    base = _base_of(tensor)
+    given = (base.dtype, getattr(base, "recipe", None))
+    dtype, recipe = getattr(tensor.untyped_storage(), "recipe", given)
+    return recipe if dtype == tensor.dtype else None
+
+
+def _base_of(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor if tensor._base is None else tensor._base
 
 
 class _Generator(torch.Generator):
@@ -112,6 +119,7 @@ class Stage(TorchFunctionMode):
         replacements += [
             (torch, "set_default_device", self._set_default_device),
             (torch, "Generator", _Generator),
+            (torch.profiler, "profile", mock.MagicMock()),
             (torch, "manual_seed", self._noting_seed(torch.manual_seed)),
             (torch.cuda, "manual_seed", self._noting_seed(torch.default_generator.manual_seed)),
             (
@@ -175,7 +183,8 @@ class Stage(TorchFunctionMode):
             self.catch_up()
         if attribute == "data" or name in ("numpy", "__array__"):
             # What is written through these leaves the tensor's version as it is.
-            vars(args[0] if args[0]._base is None else args[0]._base).pop("recipe", None)
+            for holder in (_base_of(args[0]), args[0].untyped_storage()):
+                vars(holder).pop("recipe", None)
         if func in (torch.randn, torch.rand, torch.randint) and "out" not in kwargs:
             result = self._random(func, args, kwargs)
         elif func in (torch.randn_like, torch.rand_like) and "generator" not in kwargs:
@@ -276,7 +285,7 @@ class Stage(TorchFunctionMode):
 
     def _filled(self, tensor: torch.Tensor, recipe: Recipe) -> torch.Tensor:
         storage = storage_of(tensor.dtype, tensor.numel(), recipe)
-        tensor.recipe = recipe  # type: ignore[attr-defined]
+        tensor.untyped_storage().recipe = (tensor.dtype, recipe)  # type: ignore[attr-defined]
         if tensor.numel() < LARGE:
             storage.fill(tensor.data_ptr())
         else:

@@ -63,12 +63,12 @@ def meaning_of(name: str, dialect: str) -> Any:
         return getattr(importlib.import_module(dialect), name, None)
     if name in pytorch_utils.__all__:
         return getattr(pytorch_utils, name)
-    if name == "NVFuserTest":
+    if name in ("NVFuserTest", "TestCase"):
         return _harness(dialect)
     if name in ("self", "nvfuser_direct_test"):
         return _harness(dialect)()
-    if name.startswith(("is_pre_", "skip_if_")):
-        return _ignore  # The GPU is new and large enough.
+    if name.startswith(("is_pre_", "skip_if_", "run_tests")):
+        return _ignore  # The GPU is new and large enough, and the importer calls the tests.
     # Early releases printed infinities and NaN as these words.
     return {"inf": math.inf, "nan": math.nan, "device": "cuda"}.get(name)
 
