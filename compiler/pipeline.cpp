@@ -41,7 +41,7 @@ bool compile(Planning& planning, const Fusion& fusion, std::span<const Argument>
   if (planning.verify) verify(graph);
 
   Segmentation segmentation =
-      segment(planning, graph, inputs, aliases, find_stages(planning, graph));
+      segment(planning, graph, as_parts(fusion, inputs), aliases, find_stages(planning, graph));
   defer_hazards(planning, graph, aliases, segmentation);
   hook.on_segments(planning, fusion, graph, segmentation);
 
@@ -76,9 +76,10 @@ bool compile(Planning& planning, const Fusion& fusion, std::span<const Argument>
 }  // namespace
 
 std::shared_ptr<Plan> make_plan(const Fusion& fusion, const Options& options,
-                                std::span<const Argument> arguments, int device, bool explaining) {
+                                std::span<const Argument> arguments, Place place, bool explaining) {
   auto plan = std::make_shared<Plan>();
-  plan->device = device;
+  const int device = plan->device = place.device;
+  plan->deterministic = place.deterministic;
   plan->description = options.device                ? *options.device
                       : device == Place::kSimulator ? DeviceDescription()
                                                     : cuda::describe(device);
@@ -87,6 +88,7 @@ std::shared_ptr<Plan> make_plan(const Fusion& fusion, const Options& options,
     Planning planning{Switches(options), plan->description, options.hook ? *options.hook : no_hook,
                       options.verify, explaining};
     planning.kernel_ops /= shrink;
+    if (place.deterministic) planning.switches.disable(Pass::Atomics);
     if (!compile(planning, fusion, arguments, *plan)) continue;
     plan->features = std::move(planning.features);
     plan->explanation = std::move(planning.explanation);

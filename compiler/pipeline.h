@@ -10,6 +10,6 @@ namespace fissure {
 
 /// Reads no tensor but those on the host. The arguments must have passed `check_signature`.
 std::shared_ptr<Plan> make_plan(const Fusion& fusion, const Options& options,
-                                std::span<const Argument> arguments, int device, bool explaining);
+                                std::span<const Argument> arguments, Place place, bool explaining);
 
 }  // namespace fissure

@@ -30,12 +30,15 @@ enum class Pass : std::uint8_t {
   Split,
   InnerOuter,
   Scan,
+  Atomics,
 };
 
 class Switches {
  public:
   /// Refuses a name that is unknown, or that can't be forced.
   explicit Switches(const Options& options);
+
+  void disable(Pass pass) { disabled_.set(static_cast<int>(pass)); }
 
   [[nodiscard]] bool on(Pass pass) const { return !disabled_[static_cast<int>(pass)]; }
   [[nodiscard]] bool forced(Pass pass) const { return forced_[static_cast<int>(pass)]; }

@@ -9,7 +9,7 @@ namespace fissure {
 namespace {
 
 // In the order of Pass.
-constexpr std::array<Switch, 16> kSwitches{{
+constexpr std::array<Switch, 17> kSwitches{{
     {"cse", "Compute equal values once."},
     {"constants", "Compute on the host what is the same in every element."},
     {"casts", "Drop a cast that loses nothing from a chain of casts."},
@@ -27,6 +27,7 @@ constexpr std::array<Switch, 16> kSwitches{{
     {"split", "Share a reduction or scan among blocks when rows are few.", true},
     {"inner-outer", "Reduce rows and columns in one kernel."},
     {"scan", "Share a scan among the threads of a block."},
+    {"atomics", "Scatter in a kernel even where the order of the threads decides the result."},
 }};
 
 std::size_t position_of(const std::string& name) {

@@ -30,7 +30,7 @@ struct Data {
 struct Storage {
   DType dtype = DType::F32;
   std::int64_t elements = 0;
-  Data data;
+  Data data;  // Of complex elements it gives the parts, one after the other.
 };
 
 struct TensorArgument {
@@ -64,5 +64,9 @@ void fill(const Storage& storage, void* memory);
 Case parse_case(std::string_view text, std::string_view file);
 Case load_case(const std::filesystem::path& path);
 std::string print_case(const Case& test_case);
+
+/// The first version of the format that has it: 1 or 2.
+int format_version(Op op);
+int format_version(DType dtype);
 
 }  // namespace fissure::corpus

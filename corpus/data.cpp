@@ -26,7 +26,7 @@ std::uint32_t hash(std::uint64_t seed, std::int64_t position) {
 // Turns a recipe into elements, a chunk at a time.
 class Recipe {
  public:
-  explicit Recipe(const Storage& storage) : data_(storage.data), dtype_(storage.dtype) {
+  explicit Recipe(const Storage& storage) : data_(storage.data), dtype_(part_of(storage.dtype)) {
     if (data_.kind == Data::Kind::Special) {
       for (const Scalar& value : special_values(dtype_)) special_.push_back(to_bits(value, dtype_));
     }
@@ -58,9 +58,9 @@ class Recipe {
   }
 
  private:
-  // The half types are reached through f32, as torch reaches them.
+  // The narrow floats are reached through f32, as torch reaches them.
   void convert(const Bits* reals, std::int64_t count, Bits* result) const {
-    if (!is_half(dtype_)) {
+    if (!is_narrow(dtype_)) {
       cast_function(DType::F64, dtype_)(result, reals, nullptr, nullptr, count);
       return;
     }
@@ -109,7 +109,14 @@ std::int64_t saturating_product(std::int64_t a, std::int64_t b) {
 
 }  // namespace
 
+Storage as_parts(Storage storage) {
+  storage.elements *= part_count(storage.dtype);
+  storage.dtype = part_of(storage.dtype);
+  return storage;
+}
+
 void fill(const Storage& storage, void* memory) {
+  if (is_complex(storage.dtype)) return fill(as_parts(storage), memory);
   switch (size_of(storage.dtype)) {
     case 8:
       return fill_words(storage, static_cast<std::uint64_t*>(memory));
@@ -131,8 +138,10 @@ Scalar element_at(const Storage& storage, std::int64_t position) {
 std::vector<Scalar> special_values(DType dtype) {
   switch (dtype) {
     case DType::F64:
+    case DType::C128:
       return special_reals(0x1.fffffffffffffp1023, 0x1p-1022, 0x1p-1074);
     case DType::F32:
+    case DType::C64:
       return special_reals(0x1.fffffep127, 0x1p-126, 0x1p-149);
     case DType::F16:
       return special_reals(0x1.ffcp15, 0x1p-14, 0x1p-24);
@@ -142,6 +151,19 @@ std::vector<Scalar> special_values(DType dtype) {
       return special_integers(std::numeric_limits<std::int64_t>::max());
     case DType::I32:
       return special_integers(std::numeric_limits<std::int32_t>::max());
+    case DType::I16:
+      return special_integers(std::numeric_limits<std::int16_t>::max());
+    case DType::I8:
+      return special_integers(std::numeric_limits<std::int8_t>::max());
+    case DType::U8:
+      return {std::int64_t{128}, std::int64_t{127}, std::int64_t{0}, std::int64_t{255}};
+    case DType::F8E4M3: {
+      std::vector<Scalar> values = special_reals(448, 0x1p-6, 0x1p-9);
+      for (Scalar& value : values) value = held_as(value, dtype);
+      return values;
+    }
+    case DType::F8E5M2:
+      return special_reals(0x1.cp15, 0x1p-14, 0x1p-16);
     case DType::Bool:
       break;
   }

@@ -9,7 +9,10 @@ namespace fissure::corpus {
 /// No storage, tensor, stride or offset in a case file is larger.
 inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 40;
 
-/// What `fill` writes at one position.
+/// The same memory as real numbers: twice as many, if it is complex.
+Storage as_parts(Storage storage);
+
+/// What `fill` writes at one position, which counts the parts of complex elements.
 Scalar element_at(const Storage& storage, std::int64_t position);
 
 /// What Data::Kind::Special mixes in; nothing for bool.

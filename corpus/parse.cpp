@@ -68,8 +68,7 @@ class CaseReader {
   [[nodiscard]] bool in_body() const { return part_ == Part::Body; }
 
   Case finish() {
-    if (part_ == Part::Comment)
-      refuse("the file has no case: expected 'fissure {}'", kFormatVersion);
+    if (part_ == Part::Comment) refuse("the file has no case: expected 'fissure 1'");
     if (part_ == Part::Body) refuse("the file is truncated: its last line must be 'end'");
     case_.comment.erase(case_.comment.find_last_not_of('\n') + 1);
     case_.fusion = std::move(definition_.fusion());
@@ -88,10 +87,10 @@ class CaseReader {
 
   void read_header(Line& line) {
     if (!line.accept("fissure")) {
-      line.unexpected(fmt::format("'fissure {}', with which a case begins", kFormatVersion));
+      line.unexpected("'fissure 1', with which a case begins");
     }
-    if (const std::int64_t version = line.integer(); version != kFormatVersion) {
-      refuse("the case has format version {}, and this release reads version {}", version,
+    if (const std::int64_t version = line.integer(); version < 1 || version > kFormatVersion) {
+      refuse("the case has format version {}, and this release reads versions up to {}", version,
              kFormatVersion);
     }
     part_ = Part::Body;

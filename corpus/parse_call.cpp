@@ -27,6 +27,7 @@ void check_range(const Data& data, DType dtype) {
       refuse("the ends of integers() must be whole numbers within 2^53, not {}", end);
     }
     if (is_integer(dtype)) literal_as(std::trunc(end), dtype);
+    if (dtype == DType::F8E4M3) literal_as(end, dtype);
   }
 }
 

@@ -101,8 +101,10 @@ Scalar literal_as(const Scalar& value, DType dtype) {
   const auto real = [](const Scalar& scalar) {
     return std::visit([](auto x) { return static_cast<double>(x); }, scalar);
   };
-  const bool fits = is_floating(dtype) ? std::isinf(real(converted)) == std::isinf(real(value))
-                                       : real(converted) == real(value);
+  bool fits = is_floating(part_of(dtype)) ? std::isinf(real(converted)) == std::isinf(real(value))
+                                          : real(converted) == real(value);
+  // It saturates, at 448, where the next number would be 480.
+  if (dtype == DType::F8E4M3 && std::abs(real(value)) > 464) fits = false;
   if (!fits) refuse("{} is not a value of {}", real(value), name_of(dtype));
   return converted;
 }
@@ -119,7 +121,9 @@ void check_sizes(const Dims& sizes) {
 void FusionReader::read_definition(Line& line) {
   const std::string_view name = line.name();
   if (values_.contains(name)) refuse("{} is already defined", excerpt(name));
-  if (dtype_named(name)) refuse("{} is a dtype, and can't name a value", excerpt(name));
+  // The later dtypes were free names before.
+  if (const auto dtype = dtype_named(name); dtype && format_version(*dtype) == 1)
+    refuse("{} is a dtype, and can't name a value", excerpt(name));
   line.expect("=");
   Value value;
   if (line.accept("input")) {
@@ -240,7 +244,7 @@ FusionReader::Arguments FusionReader::read_arguments(Line& line, Op op) const {
 }
 
 FusionReader::Operand FusionReader::read_operand(Line& line) const {
-  if (dtype_named(line.peek())) {
+  if (dtype_named(line.peek()) && !values_.contains(line.peek())) {
     const DType dtype = line.dtype();
     line.expect("(");
     const Scalar number = line.number();

@@ -28,6 +28,7 @@ std::string spell_exactly(const Scalar& value) {
 
 // The fewest digits that give the same element of the dtype.
 std::string spell_element(const Scalar& value, DType dtype) {
+  dtype = part_of(dtype);
   const Bits bits = to_bits(value, dtype);
   const Scalar element = from_bits(bits, dtype);
   if (!is_floating(dtype)) return spell_exactly(element);
@@ -101,7 +102,7 @@ class Printer {
 
   std::string print() {
     print_comment();
-    write("fissure {}\n\n", kFormatVersion);
+    write("fissure {}\n\n", version());
     print_fusion();
     print_options();
     for (const Call& call : case_.calls) print_call(call);
@@ -113,6 +114,18 @@ class Printer {
   template <typename... Args>
   void write(fmt::format_string<Args...> format, Args&&... args) {
     text_ += fmt::format(format, std::forward<Args>(args)...);
+  }
+
+  [[nodiscard]] int version() const {
+    int needed = case_.options.disabled.contains("atomics") ? 2 : 1;
+    for (const Node& node : fusion_.nodes()) {
+      needed = std::max({needed, format_version(node.op), format_version(node.dtype)});
+    }
+    for (const Call& call : case_.calls) {
+      for (const Storage& storage : call.storages)
+        needed = std::max(needed, format_version(storage.dtype));
+    }
+    return needed;
   }
 
   void print_comment() {

@@ -1,41 +1,41 @@
 #include "corpus/spelling.h"
 
 #include "compiler/graph/op_table.h"
+#include "corpus/case.h"
 
 namespace fissure::corpus {
 namespace {
 
 Keywords make_keywords(const OpInfo& row) {
+  // clang-format off
   switch (row.op) {
+    case Op::Input: case Op::Constant: case FISSURE_TABLE_OPS: case Op::Where: case Op::Cast:
+    case Op::Real: case Op::Imag: case Op::Complex: case Op::Copy: case Op::Cut: case Op::Iota:
+    case Op::Matmul: case Op::Linear: case Op::GroupedMatmul: case Op::Embedding:
+      break;
     case Op::Permute:
       return {.attribute_lists = {"order"}};
-    case Op::Reshape:
-    case Op::Expand:
-    case Op::Full:
-      return {.extent_lists = {"shape"}, .positional = 1};
-    case Op::Squeeze:
-    case Op::Broadcast:
-    case Op::Flip:
+    case Op::Reshape: case Op::Expand: case Op::Full: case Op::Uniform:
+      return {.extent_lists = {"shape"}, .positional = *first_size_operand(row.op)};
+    case Op::Squeeze: case Op::Broadcast: case Op::Flip: case Op::Sum: case Op::Prod: case Op::Max:
+    case Op::Min: case Op::Mean: case Op::Var:
       return {.attribute_lists = {"axes"}};
     case Op::Slice:
-      return {
-          .attribute_lists = {"axes", "step"}, .extent_lists = {"start", "stop"}, .positional = 1};
+      return {.attribute_lists = {"axes", "step"}, .extent_lists = {"start", "stop"},
+              .positional = 1};
     case Op::Pad:
       return {.attribute_lists = {"axes"}, .extent_lists = {"before", "after"}, .positional = 2};
-    case Op::Cat:
-    case Op::Size:
-    case Op::Argmax:
-    case Op::Argmin:
+    case Op::Cat: case Op::Size: case Op::Argmax: case Op::Argmin: case Op::Cumsum:
+    case Op::Cumprod: case Op::Cummax: case Op::Cummin: case Op::IndexSelect: case Op::Gather:
+    case Op::TakeAlongAxis: case Op::Scatter: case Op::ScatterAdd: case Op::ScatterMax:
+    case Op::ScatterMin:
       return {.attributes = {"axis"}};
     case Op::Argsort:
       return {.attributes = {"axis", "descending"}};
     case Op::Topk:
       return {.attributes = {"axis", "largest"}};
-    default:
-      break;
   }
-  if (row.family == Family::Reduction) return {.attribute_lists = {"axes"}};
-  if (row.family == Family::Scan || row.family == Family::Lookup) return {.attributes = {"axis"}};
+  // clang-format on
   return {};
 }
 
@@ -53,16 +53,26 @@ const Keywords& keywords_of(Op op) {
 std::optional<DType> implied_dtype(Op op, std::span<const std::optional<DType>> named,
                                    std::size_t position) {
   if (op == Op::Where && position == 0) return DType::Bool;
-  if (info(op).family == Family::Pointwise) {
+  if (info(op).family == Family::Pointwise || op == Op::Complex) {
     for (std::size_t i = op == Op::Where ? 1 : 0; i < named.size() && i < 3; ++i) {
       if (named[i]) return named[i];
     }
     return std::nullopt;
   }
-  if ((op == Op::Pad && position == 1) || (op == Op::Scatter && position == 2)) return named[0];
-  if (op == Op::Full && position == 0) return std::nullopt;
+  if ((op == Op::Pad && position == 1) || (is_scatter(op) && position == 2)) {
+    return named[0] ? std::optional(part_of(*named[0])) : std::nullopt;
+  }
+  if ((op == Op::Full || op == Op::Uniform) && position == 0) return std::nullopt;
   return DType::I64;
 }
+
+int format_version(Op op) {
+  const bool is_new = info(op).family == Family::Parts || op == Op::Uniform ||
+                      (is_scatter(op) && op != Op::Scatter) || op == Op::GroupedMatmul;
+  return is_new ? 2 : 1;
+}
+
+int format_version(DType dtype) { return dtype <= DType::Bool ? 1 : 2; }
 
 DType natural_dtype(const Scalar& value) {
   if (std::holds_alternative<double>(value)) return DType::F64;

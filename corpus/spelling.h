@@ -11,7 +11,8 @@
 
 namespace fissure::corpus {
 
-inline constexpr int kFormatVersion = 1;
+/// The newest. A case is printed under the oldest that can express it.
+inline constexpr int kFormatVersion = 2;
 
 /// An op's keywords. Several lists of one group are stored interleaved, as <fissure/op.h> says.
 struct Keywords {

@@ -1,5 +1,9 @@
 #include "oracles/bound.h"
 
+#include <c10/util/BFloat16.h>
+#include <c10/util/Float8_e4m3fn.h>
+#include <c10/util/Float8_e5m2.h>
+#include <c10/util/Half.h>
 #include <fmt/format.h>
 
 #include <cfloat>
@@ -15,13 +19,10 @@ T read(const std::byte* element) {
   return value;
 }
 
-double decode_f16(std::uint16_t bits) {
-  const int exponent = (bits >> 10) & 31;
-  const int fraction = bits & 1023;
-  const double magnitude = exponent == 31  ? (fraction == 0 ? kInfinity : kNan)
-                           : exponent == 0 ? fraction * 0x1p-24
-                                           : (1024 + fraction) * 0x1p-25 * (1 << exponent);
-  return (bits >> 15) != 0 ? -magnitude : magnitude;
+/// By way of torch's own types.
+template <typename T>
+Bound read_narrow(const std::byte* element) {
+  return Bound::real(static_cast<float>(read<T>(element)));
 }
 
 std::string describe_key(std::int64_t key, DType dtype) {
@@ -39,6 +40,9 @@ const Format& format_of(DType dtype) {
       {11, 0x1p-11, 65504, 0x1p-14, 0x1p-24},
       {8, 0x1p-8, 0x1.fep127, 0x1p-126, 0x1p-133},
   };
+  static constexpr Format kE4M3 = {4, 0x1p-4, 448, 0x1p-6, 0x1p-9, 448};
+  static constexpr Format kE5M2 = {3, 0x1p-3, 57344, 0x1p-14, 0x1p-16};
+  if (is_fp8(dtype)) return dtype == DType::F8E4M3 ? kE4M3 : kE5M2;
   return kFormats[static_cast<int>(dtype)];
 }
 
@@ -47,13 +51,13 @@ double round_to(double x, DType dtype) {
   if (dtype == DType::F32) return static_cast<float>(x);
   const Format& format = format_of(dtype);
   const double magnitude = std::fabs(x);
-  if (magnitude > 2 * format.largest) return std::copysign(kInfinity, x);
+  if (magnitude > 2 * format.largest) return std::copysign(format.overflow, x);
   // Adding a number whose last bit is worth one step of the dtype makes the hardware round.
   const double binade = std::bit_cast<double>(
       std::bit_cast<std::uint64_t>(std::max(magnitude, format.normal)) & (0x7ffULL << 52));
   const double shifter = binade * format.roundoff * 0x1p53;
   const double rounded = (magnitude + shifter) - shifter;
-  return std::copysign(rounded > format.largest ? kInfinity : rounded, x);
+  return std::copysign(rounded > format.largest ? format.overflow : rounded, x);
 }
 
 Bound settled(Bound bound, DType dtype) {
@@ -78,8 +82,9 @@ Bound with_flushed(Bound bound, DType dtype) {
 
 Bound anything(DType dtype) {
   if (is_floating(dtype)) return {key_of(-kInfinity), key_of(kInfinity), true};
-  if (dtype == DType::I64) return {INT64_MIN, INT64_MAX};
-  return dtype == DType::I32 ? Bound{INT32_MIN, INT32_MAX} : Bound{0, 1};
+  if (dtype == DType::Bool) return {0, 1};
+  const std::int64_t largest = INT64_MAX >> (64 - 8 * size_of(dtype));
+  return is_unsigned(dtype) ? Bound{0, 2 * largest + 1} : Bound{-largest - 1, largest};
 }
 
 Bound undefined(DType dtype) {
@@ -91,17 +96,28 @@ Bound undefined(DType dtype) {
 Bound load(const std::byte* element, DType dtype) {
   switch (dtype) {
     case DType::F64:
+    case DType::C128:
       return Bound::real(read<double>(element));
     case DType::F32:
+    case DType::C64:
       return Bound::real(read<float>(element));
     case DType::F16:
-      return Bound::real(decode_f16(read<std::uint16_t>(element)));
+      return read_narrow<c10::Half>(element);
     case DType::BF16:
-      return Bound::real(std::bit_cast<float>(std::uint32_t{read<std::uint16_t>(element)} << 16));
+      return read_narrow<c10::BFloat16>(element);
+    case DType::F8E4M3:
+      return read_narrow<c10::Float8_e4m3fn>(element);
+    case DType::F8E5M2:
+      return read_narrow<c10::Float8_e5m2>(element);
     case DType::I64:
       return Bound::integer(read<std::int64_t>(element));
     case DType::I32:
       return Bound::integer(read<std::int32_t>(element));
+    case DType::I16:
+      return Bound::integer(read<std::int16_t>(element));
+    case DType::I8:
+      return Bound::integer(read<std::int8_t>(element));
+    case DType::U8:
     case DType::Bool:
       break;
   }

@@ -79,11 +79,12 @@ struct Bound {
 
 /// The limits of a floating dtype.
 struct Format {
-  int precision;     // Significant bits.
-  double roundoff;   // 2^-precision, the largest relative error of a rounding.
-  double largest;    // Finite.
-  double normal;     // The smallest normal number.
-  double subnormal;  // The smallest one above zero.
+  int precision;                // Significant bits.
+  double roundoff;              // 2^-precision, the largest relative error of a rounding.
+  double largest;               // Finite.
+  double normal;                // The smallest normal number.
+  double subnormal;             // The smallest one above zero.
+  double overflow = kInfinity;  // What a number rounds to that is too large.
 };
 
 const Format& format_of(DType dtype);
@@ -106,7 +107,8 @@ Bound anything(DType dtype);
 /// What is unspecified, and makes all that is computed from it so.
 Bound undefined(DType dtype);
 
-/// The point that lies in memory. A bool's byte is taken as it is, so that one of 2 is wrong.
+/// The point that lies in memory. A bool's byte is taken as it is, so that one of 2 is wrong. Of a
+/// complex element it is the real part.
 Bound load(const std::byte* element, DType dtype);
 
 /// "1.5", "[1.5, 1.5000001]" or "[0, inf] or nan".

@@ -33,7 +33,7 @@ CallBounds::CallBounds(const Fusion& fusion, const Inputs& inputs, const Referen
     follows_max_.push_back(node.op == Op::Max || std::ranges::any_of(node.operands, [&](Value x) {
                              return follows_max(x);
                            }));
-    scatters |= node.op == Op::Scatter;
+    scatters |= node.op == Op::Scatter || node.op == Op::ScatterAdd;
     const auto count = static_cast<double>(element_count(reference.sizes(value)));
     is_whole_ &= count * std::max(terms_of(*this, value) / kTermsPerStep, 1.0) <= whole_steps;
   }
@@ -45,7 +45,9 @@ void CallBounds::bound_whole() {
   reach_.emplace();
   for (Value value = {0}; value.id < kept_.size(); ++value.id) {
     const Positions all(0, element_count(reference.sizes(value)));
-    kept_[value.id] = {all, std::make_shared<Bounds>(compute(value, all))};
+    for (int part = 0; part < part_count(fusion[value].dtype); ++part) {
+      kept_[value.id][part] = {all, std::make_shared<Bounds>(compute(value, all, part))};
+    }
     if (takes_index(fusion[value])) note_indices(value);
     for (const Value operand : fusion[value].operands) {
       if (last_use_[operand.id] == value.id) kept_[operand.id] = {};
@@ -62,8 +64,8 @@ void CallBounds::charge(double steps) {
   steps_ -= static_cast<std::int64_t>(steps);
 }
 
-SharedBounds CallBounds::at(Value value, const Positions& positions) {
-  Kept& kept = kept_[value.id];
+SharedBounds CallBounds::at(Value value, const Positions& positions, int part) {
+  Kept& kept = kept_[value.id][part];
   if (kept.bounds && kept.positions == positions) return kept.bounds;
   if (is_whole_) {
     auto picked = std::make_shared<Bounds>(positions.size());
@@ -71,16 +73,17 @@ SharedBounds CallBounds::at(Value value, const Positions& positions) {
     return picked;
   }
   charge(++depth_ > kDeepest ? kInfinity : static_cast<double>(positions.size()));
-  kept.bounds = std::make_shared<Bounds>(terms_of(*this, value) > 1 ? compute_once(value, positions)
-                                                                    : compute(value, positions));
+  kept.bounds =
+      std::make_shared<Bounds>(terms_of(*this, value) > 1 ? compute_once(value, positions, part)
+                                                          : compute(value, positions, part));
   kept.positions = positions;
   --depth_;
   return kept.bounds;
 }
 
 /// A row's statistics are asked for by each of its elements.
-Bounds CallBounds::compute_once(Value value, const Positions& positions) {
-  auto& sums = kept_[value.id].sums;
+Bounds CallBounds::compute_once(Value value, const Positions& positions, int part) {
+  auto& sums = kept_[value.id][part].sums;
   if (sums.size() > kMostKeptSums) sums.clear();
   Dims missing;
   for (std::size_t i = 0; i < positions.size(); ++i) {
@@ -89,25 +92,25 @@ Bounds CallBounds::compute_once(Value value, const Positions& positions) {
   std::ranges::sort(missing);
   missing.erase(std::unique(missing.begin(), missing.end()), missing.end());
   charge(static_cast<double>(missing.size()) * terms_of(*this, value));
-  const Bounds computed = compute(value, Positions(missing));
+  const Bounds computed = compute(value, Positions(missing), part);
   for (std::size_t i = 0; i < missing.size(); ++i) sums.emplace(missing[i], computed[i]);
   Bounds result(positions.size());
   for (std::size_t i = 0; i < result.size(); ++i) result[i] = sums.at(positions[i]);
   return result;
 }
 
-Bounds CallBounds::compute(Value value, const Positions& positions) {
+Bounds CallBounds::compute(Value value, const Positions& positions, int part) {
   if (positions.size() == 0) return {};
   const Node& node = fusion[value];
-  Bounds bounds = op_bounds(*this, value, positions);
-  if (is_floating(node.dtype) && !(contract.keeps_subnormals && contract.signs_zeros)) {
+  Bounds bounds = op_bounds(*this, value, positions, part);
+  if (is_floating(part_of(node.dtype)) && !(contract.keeps_subnormals && contract.signs_zeros)) {
     for (Bound& bound : bounds) {
-      if (!contract.keeps_subnormals) bound = with_flushed(bound, node.dtype);
+      if (!contract.keeps_subnormals) bound = with_flushed(bound, part_of(node.dtype));
       if (!contract.signs_zeros) bound = with_either_zero(bound);
     }
   }
   // Only a sum of exp(x - max(x)) may be rescaled, however that is spelled.
-  if (node.op == Op::Exp && follows_max(value)) {
+  if (node.op == Op::Exp && !is_complex(node.dtype) && follows_max(value)) {
     for (Bound& bound : bounds) bound.exponential = true;
   }
   return bounds;

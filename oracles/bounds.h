@@ -33,7 +33,7 @@ class CallBounds {
   [[nodiscard]] bool is_whole() const { return is_whole_; }
 
   /// Of an output or the value of an update; for an op's rule, of its operands. Throws TooCostly.
-  SharedBounds at(Value value, const Positions& positions);
+  SharedBounds at(Value value, const Positions& positions, int part = 0);
 
   /// Sets the allowance. A step is one op on one element, or one term of a sum.
   void allow(std::int64_t steps) { steps_ = steps; }
@@ -49,7 +49,7 @@ class CallBounds {
   const Inputs& inputs;
   const Reference& reference;
   const Contract& contract;
-  bool may_vary = false;  // A scatter's indices may repeat.
+  bool may_vary = false;  // The order in which a scatter writes may tell.
 
  private:
   struct Kept {
@@ -60,11 +60,11 @@ class CallBounds {
   };
 
   void bound_whole();
-  Bounds compute(Value value, const Positions& positions);
-  Bounds compute_once(Value value, const Positions& positions);
+  Bounds compute(Value value, const Positions& positions, int part);
+  Bounds compute_once(Value value, const Positions& positions, int part);
   void note_indices(Value lookup);
 
-  std::vector<Kept> kept_;  // By node.
+  std::vector<std::array<Kept, 2>> kept_;  // By node, and by part.
   std::vector<bool> follows_max_;
   std::vector<int> last_use_;
   std::optional<IndexReach> reach_;

@@ -23,7 +23,10 @@ void for_each_element(const Actual& actual, Visit visit) {
 }
 
 bool same_element(const std::byte* a, const std::byte* b, DType dtype) {
-  const int size = size_of(dtype);
+  const int size = size_of(part_of(dtype));
+  if (is_complex(dtype)) {
+    return same_element(a, b, part_of(dtype)) && same_element(a + size, b + size, part_of(dtype));
+  }
   const bool equal = size == 4   ? std::memcmp(a, b, 4) == 0
                      : size == 8 ? std::memcmp(a, b, 8) == 0
                      : size == 2 ? std::memcmp(a, b, 2) == 0
@@ -105,15 +108,25 @@ class Comparer {
         value_(value),
         trust_eager_(trust_eager),
         poison_(poison),
-        dtype_(actual.view.dtype),
+        stored_(actual.view.dtype),
+        dtype_(part_of(stored_)),
         offsets_{actual.view.sizes, actual.view.strides, actual.view.offset},
         typical_(typical_magnitude(eager, dtype_)) {}
 
   void judge(const Positions& positions) {
-    const SharedBounds bounds = bounds_.at(value_, positions);
+    std::vector<SharedBounds> parts(part_count(stored_));
+    for (int part = 0; part < parts.size(); ++part)
+      parts[part] = bounds_.at(value_, positions, part);
     const Positions offsets = offsets_(positions);
     for (std::size_t i = 0; i < positions.size(); ++i) {
-      judge(positions[i], actual_.buffer + offsets[i] * size_of(dtype_), (*bounds)[i]);
+      const std::byte* element = actual_.buffer + offsets[i] * size_of(stored_);
+      // An element counts once, for the first of its parts that is wrong, or else too wide.
+      bool wide = false;
+      bool right = true;
+      for (int part = 0; right && part < parts.size(); ++part) {
+        right = judge(positions[i], element, part, (*parts[part])[i], wide);
+      }
+      result.unjudged += right && wide;
     }
     judged_ += positions.size();
   }
@@ -153,11 +166,11 @@ class Comparer {
   };
 
   [[nodiscard]] const std::byte* expected_at(std::int64_t position) const {
-    return &eager_[position * size_of(dtype_)];
+    return &eager_[position * size_of(stored_)];
   }
 
   [[nodiscard]] bool is_suspect(std::int64_t position, const std::byte* element) const {
-    return !trust_eager_ || !same_element(element, expected_at(position), dtype_);
+    return !trust_eager_ || !same_element(element, expected_at(position), stored_);
   }
 
   std::vector<Piece> worst_pieces_first(std::int64_t& suspects) const {
@@ -165,12 +178,14 @@ class Comparer {
     for_each_element(actual_, [&](std::int64_t position, const std::byte* element) {
       if (!is_suspect(position, element)) return;
       ++suspects;
-      const double found = number_of(load(element, dtype_).low, dtype_);
-      const double expected = number_of(load(expected_at(position), dtype_).low, dtype_);
-      double distance = std::fabs(found - expected) / (std::fabs(expected) + typical_);
-      if (std::isnan(distance)) distance = kInfinity;
-      Piece& piece = pieces[position / kPiece];
-      if (distance > piece.distance) piece = {distance, position};
+      for (int at = 0; at < size_of(stored_); at += size_of(dtype_)) {
+        const double found = number_of(load(element + at, dtype_).low, dtype_);
+        const double expected = number_of(load(expected_at(position) + at, dtype_).low, dtype_);
+        double distance = std::fabs(found - expected) / (std::fabs(expected) + typical_);
+        if (std::isnan(distance)) distance = kInfinity;
+        Piece& piece = pieces[position / kPiece];
+        if (distance > piece.distance) piece = {distance, position};
+      }
     });
     std::erase_if(pieces, [](const Piece& piece) { return piece.distance < 0; });
     std::ranges::sort(pieces, {}, [](const Piece& p) { return std::pair(-p.distance, p.worst); });
@@ -183,34 +198,41 @@ class Comparer {
     Dims positions;
     for (std::int64_t position = first; position < end; ++position) {
       if ((with_it || position != worst) &&
-          is_suspect(position, actual_.buffer + offsets_(position) * size_of(dtype_))) {
+          is_suspect(position, actual_.buffer + offsets_(position) * size_of(stored_))) {
         positions.push_back(position);
       }
     }
     return Positions(std::move(positions));
   }
 
-  void judge(std::int64_t position, const std::byte* element, const Bound& bound) {
-    const Bound expected = load(expected_at(position), dtype_);
+  /// Whether that part of the element is right.
+  bool judge(std::int64_t position, const std::byte* element, int part, const Bound& bound,
+             bool& wide) {
+    const std::byte* own = element + part * size_of(dtype_);
+    const std::byte* eagers = expected_at(position) + part * size_of(dtype_);
+    const Bound expected = load(eagers, dtype_);
     result.eager_outside += !bound.holds(expected);
-    if (!is_suspect(position, element)) return;
-    const Bound found = load(element, dtype_);
+    if (trust_eager_ && same_element(own, eagers, dtype_)) return true;
+    const Bound found = load(own, dtype_);
     if (bound.holds(found)) {
-      result.unjudged += too_wide(bound, dtype_, typical_);
-      return;
+      wide = wide || too_wide(bound, dtype_, typical_);
+      return true;
     }
     note_wrong(result.mismatch, position);
-    result.poisoned += poison_ && is_poison(element, dtype_, *poison_);
-    if (result.mismatch.examples.size() == kExamples) return;
+    result.poisoned += poison_ && is_poison(own, dtype_, *poison_);
+    if (result.mismatch.examples.size() == kExamples) return false;
     std::string text = describe(expected, dtype_);
     if (const std::string ends = describe(bound, dtype_); ends != text) text += ", bounds " + ends;
-    result.mismatch.examples.push_back(
-        {index_of(position, actual_.view.sizes), std::move(text), describe(found, dtype_)});
-    Mismatch::Element& example = result.mismatch.examples.back();
+    Mismatch::Element example = {index_of(position, actual_.view.sizes), text,
+                                 describe(found, dtype_)};
+    // As in torch.view_as_real, a last index picks the part.
+    if (is_complex(stored_)) example.index.push_back(part);
     example.nan_allowed = bound.nan;
-    if (!bound.has_numbers()) return;
-    const Bound ends = settled(bound, dtype_);
-    example.allowed.emplace(scalar_of(ends.low, dtype_), scalar_of(ends.high, dtype_));
+    if (const Bound ends = settled(bound, dtype_); bound.has_numbers()) {
+      example.allowed.emplace(scalar_of(ends.low, dtype_), scalar_of(ends.high, dtype_));
+    }
+    result.mismatch.examples.push_back(std::move(example));
+    return false;
   }
 
   const Actual& actual_;
@@ -219,7 +241,8 @@ class Comparer {
   Value value_;
   bool trust_eager_;
   std::optional<std::byte> poison_;
-  DType dtype_;
+  DType stored_;
+  DType dtype_;  // Of its parts.
   Mapping offsets_;
   double typical_;
   std::int64_t judged_ = 0;

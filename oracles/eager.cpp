@@ -3,13 +3,18 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/complex.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/imag.h>
 #include <ATen/ops/linear.h>
+#include <ATen/ops/real.h>
 #include <fmt/format.h>
 
 #include <ranges>
 
 #include "compiler/graph/op_table.h"
 #include "oracles/bound.h"
+#include "oracles/random.h"
 
 namespace fissure::oracles {
 namespace {
@@ -38,52 +43,54 @@ struct Step {
 
   [[nodiscard]] Dims extents(std::int64_t least) const {
     Dims values;
-    for (std::size_t i = 1; i < operands.size(); ++i) values.push_back(extent(i, least));
+    for (std::size_t i = *first_size_operand(node.op); i < operands.size(); ++i)
+      values.push_back(extent(i, least));
     return values;
   }
 
   [[nodiscard]] Tensor filled(at::IntArrayRef sizes, const Tensor& scalar) const {
     context.announce(sizes);
-    return scalar.new_empty(sizes, scalar.options().device(context.device)).fill_(scalar);
+    return at::empty(sizes, scalar.options()
+                                .device(context.device)
+                                .dtype(is_complex(node.dtype) ? to_torch(node.dtype)
+                                                              : scalar.scalar_type()))
+        .fill_(scalar);
   }
 
   [[nodiscard]] Tensor pointwise() const {
     Dims sizes;
     for (const Tensor& operand : operands) sizes = at::infer_size(sizes, operand.sizes());
     context.announce(sizes);
-    if (node.is_scalar || context.device.is_cpu()) return eager_pointwise(node, operands);
+    if (node.is_scalar) return eager_pointwise(node, operands);
     std::vector<Tensor> moved = operands;
-    for (Tensor& operand : moved) operand = operand.to(context.device);
+    for (Tensor& operand : moved) {
+      if (!context.device.is_cpu()) operand = operand.to(context.device);
+    }
+    if (node.op == Op::Complex) return at::complex(moved[0], moved[1]);
     return eager_pointwise(node, moved);
   }
 
-  [[nodiscard]] Tensor view() const {
-    Tensor y = x;
-    switch (node.op) {
-      case Op::Permute:
-        return x.permute(attributes);
-      case Op::Reshape:
-        return x.reshape(extents(-1));
-      case Op::Expand:
-        return x.expand(extents(-1));
-      case Op::Flip:
-        return x.flip(attributes);
-      case Op::Squeeze:
-        for (const auto axis : attributes) {
-          require(x.size(axis) == 1, "axis {} has size {}, not 1", axis, x.size(axis));
-        }
-        return x.squeeze(attributes);
-      case Op::Broadcast:
-        for (const auto axis : attributes) y = y.unsqueeze(axis);
-        return y;
-      default:
-        for (std::size_t i = 0; i < attributes.size(); i += 2) {
-          // libtorch's arithmetic overflows on the largest steps, and any past the size are alike.
-          const std::int64_t step = std::min(attributes[i + 1], y.size(attributes[i]) + 1);
-          y = y.slice(attributes[i], extent(1 + i), extent(2 + i), step);
-        }
-        return y;
+  [[nodiscard]] Tensor squeeze() const {
+    for (const auto axis : attributes) {
+      require(x.size(axis) == 1, "axis {} has size {}, not 1", axis, x.size(axis));
     }
+    return x.squeeze(attributes);
+  }
+
+  [[nodiscard]] Tensor broadcast() const {
+    Tensor y = x;
+    for (const auto axis : attributes) y = y.unsqueeze(axis);
+    return y;
+  }
+
+  [[nodiscard]] Tensor slice() const {
+    Tensor y = x;
+    for (std::size_t i = 0; i < attributes.size(); i += 2) {
+      // libtorch's arithmetic overflows on the largest steps, and any past the size are alike.
+      const std::int64_t step = std::min(attributes[i + 1], y.size(attributes[i]) + 1);
+      y = y.slice(attributes[i], extent(1 + i), extent(2 + i), step);
+    }
+    return y;
   }
 
   [[nodiscard]] Tensor pad() const {
@@ -120,63 +127,66 @@ struct Step {
     return at::cat(operands, attributes[0]);
   }
 
-  [[nodiscard]] Tensor factory() const {
-    if (node.op == Op::Size) return eager_scalar(x.size(attributes[0]), DType::I64);
-    if (node.op == Op::Full) return filled(extents(0), x);
+  [[nodiscard]] Tensor iota() const {
     context.announce({extent(0, 0)});
     return at::arange(extent(0), at::TensorOptions(at::kLong).device(context.device));
+  }
+
+  [[nodiscard]] Tensor uniform() const {
+    const Dims sizes = extents(0);
+    context.announce(sizes);
+    UniformStream stream(operands[1].item<std::int64_t>(), operands[2].item<std::int64_t>(),
+                         node.dtype);
+    const Tensor unit = at::empty(sizes, x.options());
+    const auto fill = [&](auto* data) {
+      std::generate_n(data, unit.numel(), [&] { return stream.next(); });
+    };
+    node.dtype == DType::F64 ? fill(static_cast<double*>(unit.data_ptr()))
+                             : fill(static_cast<float*>(unit.data_ptr()));
+    return unit.mul_(x).to(context.device);
   }
 
   /// libtorch raises where there is nothing to reduce, or warns.
   [[nodiscard]] Tensor reduction_of_nothing(const Dims& sizes) const {
     require(node.op != Op::Argmax && node.op != Op::Argmin, "the axis is empty");
-    const Bound range = anything(node.dtype);
+    const Bound range = anything(part_of(node.dtype));
     Scalar identity = node.op == Op::Prod;
     if (node.op == Op::Mean || node.op == Op::Var) identity = kNan;
     if (node.op == Op::Max || node.op == Op::Min) {
       const std::int64_t key = node.op == Op::Max ? range.low : range.high;
       identity = is_floating(node.dtype) ? Scalar(real_of(key)) : Scalar(key);
     }
-    return filled(sizes, eager_scalar(identity, node.dtype));
+    const Tensor result = filled(sizes, eager_scalar(identity, part_of(node.dtype)));
+    // Each part of a mean is 0 / 0.
+    return node.op == Op::Mean ? result.mul_(result) : result;
   }
 
-  [[nodiscard]] Tensor reduction() const {
-    const std::int64_t correction = node.op == Op::Var ? extent(1, 0) : 0;
+  /// `reduce` is for an operand with elements.
+  [[nodiscard]] Tensor reduction(const std::function<Tensor()>& reduce) const {
     Dims sizes = x.sizes().vec();
-    std::int64_t count = 1;
-    for (const auto axis : std::views::reverse(attributes)) {
-      count *= sizes[axis];
-      sizes.erase(sizes.begin() + axis);
-    }
-    if (count == 0) return reduction_of_nothing(sizes);
-    if (x.numel() == 0) return x.new_empty(sizes, to_torch(node.dtype));
-    Tensor y = x;
-    switch (node.op) {
-      case Op::Sum:
-        return x.sum(attributes, false, x.scalar_type());
-      case Op::Prod:
-        for (const auto axis : attributes) y = y.prod(axis, true, x.scalar_type());
-        return y.squeeze(attributes);
-      case Op::Max:
-        return x.amax(attributes);
-      case Op::Min:
-        return x.amin(attributes);
-      case Op::Mean:
-        return x.mean(attributes);
-      case Op::Var:
-        if (correction < count) return x.var(attributes, at::Scalar(correction));
-        return x.var(attributes, at::Scalar(0)).div(0);
-      case Op::Argmax:
-        return x.argmax(attributes[0]);
-      default:
-        return x.argmin(attributes[0]);
-    }
+    for (const auto axis : std::views::reverse(attributes)) sizes.erase(sizes.begin() + axis);
+    if (reduced_count() == 0) return reduction_of_nothing(sizes);
+    return x.numel() == 0 ? x.new_empty(sizes, to_torch(node.dtype)) : reduce();
   }
 
-  [[nodiscard]] Tensor scan() const {
-    if (node.op == Op::Cumsum) return x.cumsum(attributes[0], x.scalar_type());
-    if (node.op == Op::Cumprod) return x.cumprod(attributes[0], x.scalar_type());
-    return std::get<0>(node.op == Op::Cummax ? x.cummax(attributes[0]) : x.cummin(attributes[0]));
+  [[nodiscard]] std::int64_t reduced_count() const {
+    std::int64_t count = 1;
+    for (const auto axis : attributes) count *= x.size(axis);
+    return count;
+  }
+
+  [[nodiscard]] Tensor product() const {
+    Tensor y = x;
+    for (const auto axis : attributes) y = y.prod(axis, true, x.scalar_type());
+    return y.squeeze(attributes);
+  }
+
+  [[nodiscard]] Tensor variance() const {
+    const std::int64_t correction = extent(1, 0);
+    return reduction([&] {
+      if (correction < reduced_count()) return x.var(attributes, at::Scalar(correction));
+      return x.var(attributes, at::Scalar(0)).div(0);
+    });
   }
 
   /// The index operand as i64, with 0 for what is out of range.
@@ -200,13 +210,7 @@ struct Step {
   [[nodiscard]] Tensor lookup() const {
     const std::int64_t axis = node.op == Op::Embedding ? 0 : attributes[0];
     const Tensor index = index_below(x.size(axis));
-    if (node.op == Op::Gather || node.op == Op::Scatter) require_index_within(x, axis);
-    if (node.op == Op::Scatter) {
-      const Tensor source =
-          operands[2].dim() == 0 ? operands[2].to(context.device).expand_as(index) : operands[2];
-      require_index_within(source, -1);
-      return x.size(axis) == 0 ? x.clone() : x.contiguous().scatter(axis, index, source);
-    }
+    if (node.op == Op::Gather) require_index_within(x, axis);
     Dims sizes = node.op == Op::IndexSelect ? x.sizes().vec() : index.sizes().vec();
     if (node.op == Op::IndexSelect) sizes[axis] = index.numel();
     if (node.op == Op::Embedding) sizes.push_back(x.size(1));
@@ -221,6 +225,44 @@ struct Step {
     if (node.op == Op::IndexSelect) return x.index_select(axis, index);
     if (node.op == Op::Embedding) return x.index_select(0, index.flatten()).reshape(sizes);
     return x.expand(table_sizes).gather(axis, index.expand(sizes));
+  }
+
+  [[nodiscard]] Tensor scatter(const char* reduce) const {
+    const std::int64_t axis = attributes[0];
+    const Tensor index = index_below(x.size(axis));
+    require_index_within(x, axis);
+    Tensor source = operands[2];
+    if (source.dim() == 0) source = source.to(x.options()).expand_as(index);
+    require_index_within(source, -1);
+    if (x.size(axis) == 0) return x.clone();
+    if (node.op == Op::ScatterAdd) return x.contiguous().scatter_add(axis, index, source);
+    return reduce == nullptr ? x.contiguous().scatter(axis, index, source)
+                             : x.contiguous().scatter_reduce(axis, index, source, reduce);
+  }
+
+  [[nodiscard]] Tensor grouped_matmul() const {
+    const Tensor& b = operands[1];
+    const std::int64_t groups = operands[2].size(0);
+    require(x.size(-1) == b.size(-2), "the contracted sizes are {} and {}", x.size(-1), b.size(-2));
+    require(x.dim() == b.dim() || (x.dim() == 3 ? x : b).size(0) == groups,
+            "there is not one matrix for each of {} groups", groups);
+    Dims sizes = {x.size(-2), b.size(-1)};
+    if (x.dim() == b.dim()) sizes.insert(sizes.begin(), groups);
+    context.announce(sizes);
+    const Tensor result = x.new_zeros(sizes);
+    // A slice clamps its ends to the size.
+    for (std::int64_t g = 0, start = 0; g < groups; ++g) {
+      const std::int64_t end = std::max(operands[2][g].item<std::int64_t>(), start);
+      if (b.dim() == 3) {
+        result.slice(0, start, end).copy_(x.slice(0, start, end).mm(b[g]));
+      } else if (x.dim() == 3) {
+        result.slice(1, start, end).copy_(x[g].mm(b.slice(1, start, end)));
+      } else {
+        result[g].copy_(x.slice(1, start, end).mm(b.slice(0, start, end)));
+      }
+      start = end;
+    }
+    return result;
   }
 
   [[nodiscard]] Tensor matmul() const {
@@ -238,39 +280,65 @@ struct Step {
     return at::linear(x, operands[1], operands[2]);
   }
 
-  [[nodiscard]] Tensor library() const {
-    if (node.op == Op::Embedding) return lookup();
-    if (node.op == Op::Matmul || node.op == Op::Linear) return matmul();
-    const bool descending = attributes[1] != 0;
-    if (node.op == Op::Argsort) return x.argsort(/*stable=*/true, attributes[0], descending);
-    return std::get<1>(x.topk(extent(1, 0), attributes[0], descending));
+  [[nodiscard]] Tensor result() const {
+    const auto type = x.scalar_type();
+    const std::int64_t axis = attributes.empty() ? 0 : attributes[0];
+    // clang-format off
+    switch (node.op) {
+      case FISSURE_TABLE_OPS: case Op::Where: case Op::Cast: case Op::Complex: return pointwise();
+      case Op::Real: return at::real(x).clone();
+      case Op::Imag: return at::imag(x).clone();
+      case Op::Input: case Op::Constant: case Op::Copy: case Op::Cut: break;
+      case Op::Permute: return x.permute(attributes);
+      case Op::Reshape: return x.reshape(extents(-1));
+      case Op::Squeeze: return squeeze();
+      case Op::Broadcast: return broadcast();
+      case Op::Expand: return x.expand(extents(-1));
+      case Op::Slice: return slice();
+      case Op::Flip: return x.flip(attributes);
+      case Op::Pad: return pad();
+      case Op::Cat: return cat();
+      case Op::Size: return eager_scalar(x.size(axis), DType::I64);
+      case Op::Full: return filled(extents(0), x);
+      case Op::Iota: return iota();
+      case Op::Uniform: return uniform();
+      case Op::Sum: return reduction([&] { return x.sum(attributes, false, type); });
+      case Op::Prod: return reduction([&] { return product(); });
+      case Op::Max: return reduction([&] { return x.amax(attributes); });
+      case Op::Min: return reduction([&] { return x.amin(attributes); });
+      case Op::Mean: return reduction([&] { return x.mean(attributes); });
+      case Op::Var: return variance();
+      case Op::Argmax: return reduction([&] { return x.argmax(axis); });
+      case Op::Argmin: return reduction([&] { return x.argmin(axis); });
+      case Op::Cumsum: return x.cumsum(axis, type);
+      case Op::Cumprod: return x.cumprod(axis, type);
+      case Op::Cummax: return std::get<0>(x.cummax(axis));
+      case Op::Cummin: return std::get<0>(x.cummin(axis));
+      case Op::IndexSelect: case Op::Gather: case Op::TakeAlongAxis: case Op::Embedding:
+        return lookup();
+      case Op::Scatter: case Op::ScatterAdd: return scatter(nullptr);
+      case Op::ScatterMax: return scatter("amax");
+      case Op::ScatterMin: return scatter("amin");
+      case Op::Matmul: case Op::Linear: return matmul();
+      case Op::GroupedMatmul: return grouped_matmul();
+      case Op::Argsort: return x.argsort(/*stable=*/true, axis, attributes[1] != 0);
+      case Op::Topk: return std::get<1>(x.topk(extent(1, 0), axis, attributes[1] != 0));
+    }
+    // clang-format on
+    return x.clone();
   }
 };
 
 }  // namespace
 
 Tensor eager(const Node& node, const std::vector<Tensor>& operands, EagerContext& context) {
-  const Step step{node, operands, context};
-  switch (info(node.op).family) {
-    case Family::Pointwise:
-      return step.pointwise();
-    case Family::View:
-      return step.view();
-    case Family::Resize:
-      return node.op == Op::Pad ? step.pad() : step.cat();
-    case Family::Factory:
-      return step.factory();
-    case Family::Reduction:
-      return step.reduction();
-    case Family::Scan:
-      return step.scan();
-    case Family::Lookup:
-      return step.lookup();
-    case Family::Library:
-      return step.library();
-    default:
-      return step.x.clone();
+  if (!is_fp8(node.dtype) || node.op == Op::Cast) return Step{node, operands, context}.result();
+  // Any other op only moves 8-bit floats, and libtorch has more kernels for bytes.
+  std::vector<Tensor> bytes = operands;
+  for (Tensor& operand : bytes) {
+    if (operand.is_floating_point()) operand = operand.view(at::kByte);
   }
+  return Step{node, bytes, context}.result().view(to_torch(node.dtype));
 }
 
 }  // namespace fissure::oracles

@@ -27,7 +27,7 @@ bool has_exact_data(const Inputs& inputs) {
   constexpr std::size_t kLookedAt = 16;
   for (const auto& argument : inputs.arguments) {
     const View* view = std::get_if<View>(&argument);
-    if (view == nullptr || !is_floating(view->dtype)) continue;
+    if (view == nullptr || !is_floating(part_of(view->dtype))) continue;
     const Bytes buffer = inputs.buffers[view->buffer];
     const std::size_t size = size_of(view->dtype);
     for (std::size_t i = 0; i < std::min(kLookedAt, buffer.size() / size); ++i) {

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "compiler/check.h"
 #include "oracles/pointwise.h"
 
 namespace fissure::oracles {
@@ -120,6 +121,16 @@ class Fold {
   PointwiseRule rule_;
   Bound result_;
 };
+
+/// The pointwise op that joins the elements.
+Op step_of(Op op) {
+  if (op == Op::Sum || op == Op::Cumsum || op == Op::ScatterAdd) return Op::Add;
+  if (op == Op::Prod || op == Op::Cumprod) return Op::Mul;
+  if (op == Op::Max || op == Op::Cummax || op == Op::ScatterMax) return Op::Maximum;
+  ensure(op == Op::Min || op == Op::Cummin || op == Op::ScatterMin,
+         "oracles: an op has no rule for a line of elements");
+  return Op::Minimum;
+}
 
 /// Gives the whole line's result, and writes those of the prefixes that are wanted.
 Bound accumulate(Op op, const Line& line, DType dtype, const Contract& contract,
@@ -277,32 +288,19 @@ Bound reduce(Op op, const Line& line, DType dtype, std::int64_t correction,
     return PointwiseRule(Op::Div, dtype, contract)(
         sum, cast(Bound::integer(divisor), DType::I64, dtype, contract));
   };
-  switch (op) {
-    case Op::Sum:
-      return accumulate(Op::Add, line, dtype, contract);
-    case Op::Prod:
-      return accumulate(Op::Mul, line, dtype, contract);
-    case Op::Max:
-      return accumulate(Op::Maximum, line, dtype, contract);
-    case Op::Min:
-      return accumulate(Op::Minimum, line, dtype, contract);
-    case Op::Mean:
-      return divided(accumulate(Op::Add, line, dtype, contract), count);
-    case Op::Var:
-      if (count == 0) return Bound::real(kNan);
-      return divided(squared_deviations(line, dtype), count - std::min(correction, count));
-    default:
-      return position_of_extreme(line, dtype, op == Op::Argmin);
+  if (op == Op::Mean) return divided(accumulate(Op::Add, line, dtype, contract), count);
+  if (op == Op::Var) {
+    if (count == 0) return Bound::real(kNan);
+    return divided(squared_deviations(line, dtype), count - std::min(correction, count));
   }
+  if (op == Op::Argmax || op == Op::Argmin)
+    return position_of_extreme(line, dtype, op == Op::Argmin);
+  return accumulate(step_of(op), line, dtype, contract);
 }
 
 void scan(Op op, const Line& line, DType dtype, const Contract& contract, const Dims& wanted,
           std::span<Bound> result) {
-  const Op step = op == Op::Cumsum    ? Op::Add
-                  : op == Op::Cumprod ? Op::Mul
-                  : op == Op::Cummax  ? Op::Maximum
-                                      : Op::Minimum;
-  accumulate(step, line, dtype, contract, wanted, result);
+  accumulate(step_of(op), line, dtype, contract, wanted, result);
 }
 
 bool scatter(const Line& indices, const Line& sources, std::int64_t size, DType dtype,
@@ -331,6 +329,37 @@ bool scatter(const Line& indices, const Line& sources, std::int64_t size, DType 
     result[j].include(written[j]).include(anywhere);
   }
   return meet;
+}
+
+bool scatter_joining(Op op, const Line& indices, const Line& sources, std::int64_t size,
+                     DType dtype, const Contract& contract, const Dims& wanted,
+                     std::span<Bound> result) {
+  const Op step = step_of(op);
+  const Bound range = anything(dtype);
+  const std::int64_t neutral = step == Op::Add ? 0 : step == Op::Maximum ? range.low : range.high;
+  std::vector<Bounds> terms(wanted.size());
+  bool may_vary = false;
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    const Bound index = indices[i];
+    if (index.low < 0 || index.high >= size || index.high - index.low >= kWidestIndex) {
+      std::ranges::fill(result, range);
+      return true;
+    }
+    Bound term = sources[i];
+    if (!index.is_point()) term.include_key(neutral);
+    for (std::size_t j = std::ranges::lower_bound(wanted, index.low) - wanted.begin();
+         j < wanted.size() && wanted[j] <= index.high; ++j) {
+      terms[j].push_back(term);
+    }
+  }
+  for (std::size_t j = 0; j < wanted.size(); ++j) {
+    if (terms[j].empty()) continue;
+    may_vary |= terms[j].size() > 1 && step == Op::Add && is_floating(dtype);
+    terms[j].push_back(result[j]);
+    const bool defined = std::ranges::none_of(terms[j], &Bound::undefined);
+    result[j] = defined ? accumulate(step, std::move(terms[j]), dtype, contract) : undefined(dtype);
+  }
+  return may_vary;
 }
 
 void sort_positions(const Line& line, DType dtype, bool descending, bool stable,

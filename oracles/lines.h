@@ -107,6 +107,11 @@ void scan(Op op, const Line& line, DType dtype, const Contract& contract, const 
 bool scatter(const Line& indices, const Line& sources, std::int64_t size, DType dtype,
              const Dims& wanted, std::span<Bound> result);
 
+/// The same for ScatterAdd, ScatterMax and ScatterMin. Gives whether the order of sources may tell.
+bool scatter_joining(Op op, const Line& indices, const Line& sources, std::int64_t size,
+                     DType dtype, const Contract& contract, const Dims& wanted,
+                     std::span<Bound> result);
+
 /// The positions of the first elements in sorted order, as many as `result` holds.
 void sort_positions(const Line& line, DType dtype, bool descending, bool stable,
                     std::span<Bound> result);

@@ -4,8 +4,11 @@
 #include <numeric>
 
 #include "compiler/graph/op_table.h"
+#include "oracles/complex_rules.h"
 #include "oracles/pointwise.h"
 #include "oracles/products.h"
+#include "oracles/random.h"
+#include "oracles/real_rules.h"
 
 namespace fissure::oracles {
 namespace {
@@ -25,48 +28,67 @@ Dims stretching_strides(const Dims& sizes, std::size_t rank) {
 
 class Site {
  public:
-  Site(CallBounds& call, Value value, const Positions& positions)
+  Site(CallBounds& call, Value value, const Positions& positions, int part)
       : call_(call),
         contract_(call.contract),
         value_(value),
         node_(call.fusion[value]),
         sizes_(call.reference.sizes(value)),
-        positions_(positions) {}
+        positions_(positions),
+        part_(part),
+        dtype_(part_of(node_.dtype)) {}
 
   Bounds bounds() {
-    switch (info(node_.op).family) {
-      case Family::Leaf:
-        return leaf();
-      case Family::Pointwise:
-        return pointwise();
-      case Family::Copy:
+    // clang-format off
+    switch (node_.op) {
+      case Op::Input: case Op::Constant: return leaf();
+      case FISSURE_TABLE_OPS: return has_parts(0) ? complex_arithmetic() : pointwise();
+      case Op::Where: return pointwise();
+      case Op::Cast: return has_parts(0) || part_ == 1 ? complex_cast() : pointwise();
+      case Op::Real: case Op::Imag: return *operand(0, positions_, node_.op == Op::Real ? 0 : 1);
+      case Op::Complex: return copied(stretched(part_));
+      case Op::Copy: case Op::Cut: case Op::Reshape: case Op::Squeeze: case Op::Broadcast:
         return *operand(0, positions_);
-      case Family::View:
-        return *operand(0, viewed());
-      case Family::Resize:
-        return node_.op == Op::Pad ? padded() : joined();
-      case Family::Factory:
-        return made();
-      case Family::Reduction:
-        return reduced();
-      case Family::Scan:
-        return scanned();
-      case Family::Lookup:
-        return node_.op == Op::Scatter ? scattered() : looked_up();
-      case Family::Library:
-        break;
+      case Op::Permute: case Op::Expand: case Op::Slice: case Op::Flip: return *operand(0, viewed());
+      case Op::Pad: return padded();
+      case Op::Cat: return joined();
+      case Op::Size: return Bounds(positions_.size(), Bound::integer(sizes_of(0)[node_.attributes[0]]));
+      case Op::Full: return Bounds(positions_.size(), scalar(0));
+      case Op::Iota: return tabulated([&](std::size_t i) { return Bound::integer(positions_[i]); });
+      case Op::Uniform: return drawn();
+      case Op::Sum: case Op::Prod: case Op::Max: case Op::Min: case Op::Mean: case Op::Var:
+      case Op::Argmax: case Op::Argmin: return reduced();
+      case Op::Cumsum: case Op::Cumprod: case Op::Cummax: case Op::Cummin: return scanned();
+      case Op::IndexSelect: case Op::Gather: case Op::TakeAlongAxis: case Op::Embedding:
+        return looked_up();
+      case Op::Scatter: case Op::ScatterAdd: case Op::ScatterMax: case Op::ScatterMin:
+        return scattered();
+      case Op::Matmul: case Op::Linear: return multiplied();
+      case Op::GroupedMatmul: return multiplied_in_groups();
+      case Op::Argsort: case Op::Topk: break;
     }
-    if (node_.op == Op::Embedding) return looked_up();
-    return node_.op == Op::Argsort || node_.op == Op::Topk ? sorted() : multiplied();
+    // clang-format on
+    return sorted();
   }
 
  private:
-  [[nodiscard]] DType dtype_of(int i) const { return call_.fusion[node_.operands[i]].dtype; }
+  [[nodiscard]] DType dtype_of(int i) const {
+    return part_of(call_.fusion[node_.operands[i]].dtype);
+  }
   [[nodiscard]] const Dims& sizes_of(int i) const {
     return call_.reference.sizes(node_.operands[i]);
   }
-  SharedBounds operand(int i, const Positions& positions) {
-    return call_.at(node_.operands[i], positions);
+  [[nodiscard]] bool has_parts(int i) const {
+    return is_complex(call_.fusion[node_.operands[i]].dtype);
+  }
+
+  /// Of a complex operand, by default the part that is being bounded.
+  SharedBounds operand(int i, const Positions& positions, std::optional<int> part = std::nullopt) {
+    // The scalar of a pad or a scatter has no imaginary part.
+    const bool is_fill = (node_.op == Op::Pad && i == 1) || (is_scatter(node_.op) && i == 2);
+    if (is_fill && part_ == 1 && !has_parts(i))
+      return std::make_shared<Bounds>(positions.size(), Bound::real(0));
+    return call_.at(node_.operands[i], positions, has_parts(i) ? part.value_or(part_) : 0);
   }
   Bound scalar(int i) { return operand(i, Positions(0, 1))->front(); }
 
@@ -119,22 +141,25 @@ class Site {
 
   Bounds leaf() {
     if (node_.is_scalar) {
-      return Bounds(positions_.size(), load(call_.reference.elements(value_).data(), node_.dtype));
+      return Bounds(positions_.size(), load(call_.reference.elements(value_).data(), dtype_));
     }
     const View view = *call_.reference.in_input(value_);
-    const std::byte* start = call_.inputs.buffers[view.buffer].data();
+    const std::byte* start = call_.inputs.buffers[view.buffer].data() + part_ * size_of(dtype_);
     const Positions offsets = Mapping{view.sizes, view.strides, view.offset}(positions_);
     const int size = size_of(node_.dtype);
-    return tabulated([&](std::size_t i) { return load(start + offsets[i] * size, node_.dtype); });
+    return tabulated([&](std::size_t i) { return load(start + offsets[i] * size, dtype_); });
   }
 
-  Bounds made() {
-    if (node_.op == Op::Iota) {
-      return tabulated([&](std::size_t i) { return Bound::integer(positions_[i]); });
-    }
-    return Bounds(positions_.size(), node_.op == Op::Full
-                                         ? scalar(0)
-                                         : Bound::integer(sizes_of(0)[node_.attributes[0]]));
+  Bounds drawn() {
+    const Bound scale = scalar(0);
+    const Bound seed = scalar(1);
+    const Bound offset = scalar(2);
+    const PointwiseRule times(Op::Mul, dtype_, contract_);
+    return tabulated([&](std::size_t i) {
+      if (!seed.is_point() || !offset.is_point()) return times(Bound::real(0).include(1.0), scale);
+      return times(Bound::real(UniformStream(seed.low, offset.low, dtype_, positions_[i]).next()),
+                   scale);
+    });
   }
 
   /// A pointwise operand, by the positions of the result.
@@ -144,11 +169,37 @@ class Site {
     const Bound& operator[](std::size_t i) const { return (*bounds)[i * step]; }
   };
 
-  Reader stretched(int i) {
-    if (element_count(sizes_of(i)) == 1) return {operand(i, Positions(0, 1)), 0};
-    if (sizes_of(i) == sizes_) return {operand(i, positions_), 1};
+  Reader stretched(int i, std::optional<int> part = std::nullopt) {
+    if (element_count(sizes_of(i)) == 1) return {operand(i, Positions(0, 1), part), 0};
+    if (sizes_of(i) == sizes_) return {operand(i, positions_, part), 1};
     const Mapping mapping = {sizes_, stretching_strides(sizes_of(i), sizes_.size())};
-    return {operand(i, mapping(positions_)), 1};
+    return {operand(i, mapping(positions_), part), 1};
+  }
+
+  [[nodiscard]] Bounds copied(const Reader& from) const {
+    return tabulated([&](std::size_t i) { return from[i]; });
+  }
+
+  Bounds complex_arithmetic() {
+    const int last = static_cast<int>(node_.operands.size()) - 1;
+    const Reader in[] = {stretched(0, 0), stretched(0, 1), stretched(last, 0), stretched(last, 1)};
+    return tabulated([&](std::size_t i) {
+      if (std::ranges::any_of(in, [i](const Reader& part) { return part[i].undefined; }))
+        return undefined(dtype_);
+      return complex_rule(node_.op, {in[0][i], in[1][i]}, {in[2][i], in[3][i]}, dtype_of(0),
+                          contract_)[part_];
+    });
+  }
+
+  Bounds complex_cast() {
+    if (!has_parts(0)) return Bounds(positions_.size(), Bound::real(0));
+    Bounds result = pointwise();
+    if (dtype_ != DType::Bool) return result;
+    const Reader imaginary = stretched(0, 1);
+    const PointwiseRule either(Op::Maximum, dtype_, contract_);
+    return tabulated([&](std::size_t i) {
+      return either(result[i], cast(imaginary[i], dtype_of(0), dtype_, contract_));
+    });
   }
 
   Bounds pointwise() {
@@ -161,7 +212,7 @@ class Site {
     const std::size_t read = node_.op == Op::Where ? 1 : node_.operands.size();
     for (const Reader& reader : std::span(in).first(read)) {
       for (std::size_t i = 0; i < result.size(); ++i) {
-        if (reader[i].undefined) result[i] = undefined(node_.dtype);
+        if (reader[i].undefined) result[i] = undefined(dtype_);
       }
     }
     return result;
@@ -176,7 +227,7 @@ class Site {
     }
     const DType from = dtype_of(0);
     if (node_.op == Op::Cast) {
-      return tabulated([&](std::size_t i) { return cast(in[0][i], from, node_.dtype, contract_); });
+      return tabulated([&](std::size_t i) { return cast(in[0][i], from, dtype_, contract_); });
     }
     Contract contract = contract_;
     // A softmax may multiply by its sum's reciprocal.
@@ -190,9 +241,6 @@ class Site {
   Positions viewed() {
     const Dims& from = sizes_of(0);
     const Dims& attributes = node_.attributes;
-    if (node_.op == Op::Reshape || node_.op == Op::Squeeze || node_.op == Op::Broadcast) {
-      return positions_;
-    }
     const Dims strides = stretching_strides(from, from.size());
     Mapping mapping = {sizes_, strides};
     for (std::size_t i = 0; i < attributes.size(); i += node_.op == Op::Slice ? 2 : 1) {
@@ -290,7 +338,7 @@ class Site {
     return tabulated([&](std::size_t i) {
       along.offset = across(positions_[i]);
       const Line line = line_of(0, along);
-      if (defined_terms(line) < line.size()) return undefined(node_.dtype);
+      if (defined_terms(line) < line.size()) return undefined(dtype_);
       return reduce(node_.op, line, dtype_of(0), correction, contract_);
     });
   }
@@ -299,10 +347,10 @@ class Site {
     const std::int64_t axis = node_.attributes[0];
     return by_lines(axis, [&](std::int64_t start, const Dims& wanted, Bounds& into) {
       const Line line = line_through(0, start, axis, wanted.back() + 1);
-      scan(node_.op, line, node_.dtype, contract_, wanted, into);
+      scan(node_.op, line, dtype_, contract_, wanted, into);
       const std::size_t defined = defined_terms(line);
       for (std::size_t i = 0; i < wanted.size(); ++i) {
-        if (wanted[i] >= defined) into[i] = undefined(node_.dtype);
+        if (wanted[i] >= defined) into[i] = undefined(dtype_);
       }
     });
   }
@@ -312,7 +360,7 @@ class Site {
     return by_lines(axis, [&](std::int64_t start, const Dims& wanted, Bounds& into) {
       const Line line = line_through(0, start, axis, sizes_of(0)[axis]);
       call_.charge(static_cast<double>(line.size()) * kStepsPerSorted);
-      Bounds first(wanted.back() + 1, undefined(node_.dtype));
+      Bounds first(wanted.back() + 1, undefined(dtype_));
       if (defined_terms(line) == line.size()) {
         sort_positions(line, dtype_of(0), node_.attributes[1] != 0, node_.op == Op::Argsort, first);
       }
@@ -354,7 +402,7 @@ class Site {
     std::map<std::int64_t, Bound> whole_lines;  // By their start.
     return tabulated([&](std::size_t i) {
       const Bound& at = (*indices)[i];
-      if (is_bad(at)) return anything(node_.dtype);
+      if (is_bad(at)) return anything(dtype_);
       if (at.high - at.low < kWidestIndex) {
         Bound result;
         for (std::int64_t j = at.low; j <= at.high; ++j) result.include(*next++);
@@ -385,9 +433,12 @@ class Site {
       into = *operand(0, Positions(std::move(kept)));
       if (!index_covers(start, axis)) return;
       const std::int64_t length = sizes_of(1)[axis];
-      call_.may_vary |=
-          scatter(line_through(1, start, axis, length), line_through(2, start, axis, length),
-                  sizes_[axis], node_.dtype, wanted, into);
+      const Line indices = line_through(1, start, axis, length);
+      const Line sources = line_through(2, start, axis, length);
+      call_.may_vary |= node_.op == Op::Scatter
+                            ? scatter(indices, sources, sizes_[axis], dtype_, wanted, into)
+                            : scatter_joining(node_.op, indices, sources, sizes_[axis], dtype_,
+                                              contract_, wanted, into);
     });
   }
 
@@ -413,10 +464,43 @@ class Site {
 
     const bool has_bias = node_.operands.size() == 3;
     const Reader bias = has_bias ? stretched(2) : Reader();
-    const DotProduct dot(node_.dtype);
+    const DotProduct dot(dtype_);
     return tabulated([&](std::size_t i) {
       return dot(line_of(0, {{a.back()}, {left_step}, rows[i]}),
                  line_of(1, {{a.back()}, {right_step}, columns[i]}), has_bias ? &bias[i] : nullptr);
+    });
+  }
+
+  Bounds multiplied_in_groups() {
+    const Dims& a = sizes_of(0);
+    const Dims& b = sizes_of(1);
+    const std::int64_t rows = a[a.size() - 2];
+    const std::int64_t inner = a.back();
+    const std::int64_t columns = b.back();
+    const std::int64_t size = b.size() == 3 ? rows : a.size() == 3 ? columns : inner;
+    Dims ends = {0};  // Group g lies between entries g and g + 1.
+    for (const Bound& end : line_of(2, {sizes_of(2), {1}})) {
+      if (!end.is_point()) return Bounds(positions_.size(), anything(dtype_));
+      ends.push_back(std::clamp(end.low, ends.back(), size));
+    }
+    const DotProduct dot(dtype_);
+    return tabulated([&](std::size_t i) {
+      const std::int64_t row = positions_[i] / columns % rows;
+      const std::int64_t column = positions_[i] % columns;
+      Mapping left = {{inner}, {1}, row * inner};
+      Mapping right = {{inner}, {columns}, column};
+      if (a.size() == b.size()) {
+        const std::int64_t g = positions_[i] / columns / rows;
+        left.sizes = right.sizes = {ends[g + 1] - ends[g]};
+        left.offset += ends[g];
+        right.offset += ends[g] * columns;
+      } else {
+        const auto end = std::ranges::upper_bound(ends, b.size() == 3 ? row : column);
+        if (end == ends.end()) return Bound::real(0);
+        const std::int64_t g = end - ends.begin() - 1;
+        (b.size() == 3 ? right : left).offset += g * inner * (b.size() == 3 ? columns : rows);
+      }
+      return dot(line_of(0, left), line_of(1, right));
     });
   }
 
@@ -426,17 +510,19 @@ class Site {
   const Node& node_;
   const Dims& sizes_;
   const Positions& positions_;
+  int part_;
+  DType dtype_;  // Of that part.
 };
 
 }  // namespace
 
-Bounds op_bounds(CallBounds& call, Value value, const Positions& positions) {
-  return Site(call, value, positions).bounds();
+Bounds op_bounds(CallBounds& call, Value value, const Positions& positions, int part) {
+  return Site(call, value, positions, part).bounds();
 }
 
 double terms_of(const CallBounds& call, Value value) {
   const Node& node = call.fusion[value];
-  if (node.op == Op::Matmul || node.op == Op::Linear) {
+  if (node.op == Op::Matmul || node.op == Op::Linear || node.op == Op::GroupedMatmul) {
     return static_cast<double>(call.reference.sizes(node.operands[0]).back());
   }
   double terms = 1;

@@ -5,8 +5,8 @@
 
 namespace fissure::oracles {
 
-/// There is at least one position.
-Bounds op_bounds(CallBounds& call, Value value, const Positions& positions);
+/// There is at least one position. `part` is 1 for the imaginary one of a complex value.
+Bounds op_bounds(CallBounds& call, Value value, const Positions& positions, int part);
 
 /// How many terms each element of a reduction or a product has; 1 for any other op.
 double terms_of(const CallBounds& call, Value value);

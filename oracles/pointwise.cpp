@@ -77,8 +77,9 @@ bool bad_shift(Int, Int b, int bits) { return b < 0 || b >= bits; }
 bool bad_exponent(Int, Int b, int) { return b < 0; }
 
 std::int64_t wrap(Int x, DType dtype) {
-  if (dtype == DType::I32) return static_cast<std::int32_t>(x);
-  return static_cast<std::int64_t>(dtype == DType::Bool ? x & 1 : x);
+  if (dtype == DType::Bool) return static_cast<std::int64_t>(x & 1);
+  const Int least = anything(dtype).low;
+  return static_cast<std::int64_t>(unsigned_of(x - least, 8 * size_of(dtype)) + least);
 }
 
 }  // namespace
@@ -271,7 +272,7 @@ Bound cast(const Bound& x, DType from, DType to, const Contract& contract) {
   if (from == to) return x;
   if (to == DType::Bool) {
     // The comparison rounds its operand to its dtype, which such a half need not have been.
-    const bool unrounded = is_half(from) && !contract.rounds_casts;
+    const bool unrounded = is_narrow(from) && !contract.rounds_casts;
     return PointwiseRule(Op::Ne, unrounded ? DType::F64 : from, contract)(x, {0, 0});
   }
   if (!is_floating(from) && !is_floating(to)) {
@@ -286,19 +287,23 @@ Bound cast(const Bound& x, DType from, DType to, const Contract& contract) {
       return to == DType::F64 ? static_cast<double>(n) : static_cast<float>(n);
     };
     value = Bound::real(convert(x.low)).include(convert(x.high));
-  } else if (is_floating(to) && !is_half(to) && (to == DType::F64 || x.unrounded)) {
+  } else if (is_floating(to) && !is_narrow(to) && (to == DType::F64 || x.unrounded)) {
     return x;  // A pair of casts through f64 may be folded, and then the product fused.
-  } else if (!is_half(from)) {
+  } else if (!is_narrow(from)) {
     value = settled(x, from);
   }
   if (!is_floating(to)) return to_integer(value, to, contract);
 
   Bound result = settled(value, to);
-  if (is_half(to) && !contract.rounds_casts) {
+  if (is_narrow(to) && !contract.rounds_casts) {
     const Bound single = settled(value, DType::F32);
     result.include(x.unrounded ? x : value).include(single).include(settled(single, to));
   } else if (from == DType::F64 && !contract.rounds_casts && !result.holds(x)) {
     result.include(x).unrounded = true;
+  }
+  // Others take a number past the largest f8e4m3 to NaN.
+  if (to == DType::F8E4M3 && !contract.defines_integer_edges && value.has_numbers()) {
+    result.nan |= std::max(-value.lower(), value.upper()) > format_of(to).largest;
   }
   return result;
 }

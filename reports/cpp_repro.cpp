@@ -50,7 +50,9 @@ std::string capitalized(std::string_view word) {
 }
 
 std::string spell(DType dtype) {
-  return "DType::" + (dtype == DType::BF16 ? "BF16" : capitalized(name_of(dtype)));
+  std::string name(name_of(dtype));
+  for (char& c : name) c = static_cast<char>(std::toupper(c));
+  return "DType::" + (dtype == DType::Bool ? "Bool" : name);
 }
 
 std::string spell(const Transform& transform) {
@@ -158,7 +160,7 @@ class Writer {
   // In the order of the op's function in <fissure/ops.h>.
   [[nodiscard]] Words arguments(const Node& node) const {
     const Dims& attributes = node.attributes;
-    const Words values = each(node.operands, [&](Value value) { return names_[value.id]; });
+    Words values = each(node.operands, [&](Value value) { return names_[value.id]; });
     // For the places that take a bare number.
     Words bare = each(node.operands, [&](Value value) {
       return fusion_[value].op == Op::Constant ? number(fusion_[value].constant) : names_[value.id];
@@ -200,23 +202,34 @@ class Writer {
         return bare;
       case Op::Var:
         return {values[0], braced(attributes), bare[1]};
+      case Op::Uniform:
+        return {braced(Words(bare.begin() + 3, bare.end())), values[0], bare[1], bare[2]};
       case Op::Scatter:
+      case Op::ScatterAdd:
+      case Op::ScatterMax:
+      case Op::ScatterMin:
         return {values[0], values[1], bare[2], number(attributes[0])};
       case Op::Argsort:
         return {values[0], number(attributes[0]), flag()};
       case Op::Topk:
         return {values[0], bare[1], number(attributes[0]), flag()};
-      default:
+        // clang-format off
+      case FISSURE_TABLE_OPS: case Op::Complex:
+        return values.size() == 2 ? pair(0) : values;
+      case Op::Permute: case Op::Squeeze: case Op::Broadcast: case Op::Flip: case Op::Sum:
+      case Op::Prod: case Op::Max: case Op::Min: case Op::Mean:
+        return {values[0], braced(attributes)};
+      case Op::Size: case Op::Argmax: case Op::Argmin: case Op::Cumsum: case Op::Cumprod:
+      case Op::Cummax: case Op::Cummin:
+        return {values[0], number(attributes[0])};
+      case Op::IndexSelect: case Op::Gather: case Op::TakeAlongAxis:
+        return {values[0], values[1], number(attributes[0])};
+      case Op::Input: case Op::Constant: case Op::Real: case Op::Imag: case Op::Copy: case Op::Cut:
+      case Op::Matmul: case Op::Linear: case Op::GroupedMatmul: case Op::Embedding:
         break;
+        // clang-format on
     }
-    if (info(node.op).family == Family::Pointwise && values.size() == 2) return pair(0);
-    Words words = values;
-    if (!corpus::keywords_of(node.op).attribute_lists.empty()) {
-      words.push_back(braced(attributes));
-    } else if (!attributes.empty()) {
-      words.push_back(number(attributes[0]));
-    }
-    return words;
+    return values;
   }
 
   const Fusion& fusion_;

@@ -15,13 +15,19 @@ namespace fissure::reports::python {
 namespace {
 
 std::string data_type(DType dtype) {
-  constexpr std::array kNames = {"Double", "Float", "Half", "BFloat16", "Int", "Int32", "Bool"};
+  constexpr std::array kNames = {
+      "Double", "Float", "Half",  "BFloat16",      "Int",         "Int32",        "Bool",
+      "Int16",  "Int8",  "UInt8", "Float8_e4m3fn", "Float8_e5m2", "ComplexFloat", "ComplexDouble"};
+  static_assert(kNames.size() == std::size(kDTypeTable));
   return fmt::format("DataType.{}", kNames.at(static_cast<std::size_t>(dtype)));
 }
 
 std::string_view op_name(Op op) {
   static const std::map<Op, std::string_view> kRenamed = {
-      {Op::LogicalShiftRight, "logical_right_shift"}, {Op::Copy, "set"}, {Op::Cut, "segment_set"}};
+      {Op::LogicalShiftRight, "logical_right_shift"},
+      {Op::Copy, "set"},
+      {Op::GroupedMatmul, "grouped_mm"},
+      {Op::Cut, "segment_set"}};
   return kRenamed.contains(op) ? kRenamed.at(op) : function_name(op);
 }
 
@@ -216,7 +222,8 @@ class Printer {
         return op(name, {x, dims});
       case Op::Sum:
       case Op::Prod:
-        return op(name, node.dtype == DType::I32 ? Words{x, dims, dtype} : Words{x, dims});
+        return op(name, is_integer(node.dtype) && node.dtype != DType::I64 ? Words{x, dims, dtype}
+                                                                           : Words{x, dims});
       case Op::Var:
         return op(name, {x, dims, keyword("correction", operands[1])});
       case Op::Reshape:
@@ -230,9 +237,11 @@ class Printer {
       }
       case Op::Slice:
         return slice(node, operands);
-      case Op::Pad:
-        return op(name, {x, list(pad_widths(node, operands, for_nvfuser_ ? "0" : "None")),
-                         for_nvfuser_ ? typed(node.operands[1]) : operands[1]});
+      case Op::Pad: {
+        std::string fill = for_nvfuser_ ? typed(node.operands[1]) : operands[1];
+        if (for_nvfuser_ && is_complex(node.dtype)) fill = op("cast", {fill, dtype});
+        return op(name, {x, list(pad_widths(node, operands, for_nvfuser_ ? "0" : "None")), fill});
+      }
       case Op::Cat:
         return op(name, {list(operands), dim});
       case Op::Full:
@@ -245,8 +254,20 @@ class Printer {
         return op(name, {x, typed(node.operands[1]), dim,
                          keyword("largest", truth(attributes[1] != 0)), "sorted=True"}) +
                "[1]";
-      default:
+      case Op::Uniform:
+        return op(name, {number(0.0, node.dtype), typed(node.operands[0]),
+                         list(Words(rest.begin() + 2, rest.end())),
+                         keyword("rng_seed", typed(node.operands[1])),
+                         keyword("rng_offset", typed(node.operands[2])), dtype});
+        // clang-format off
+      case Op::Input: case Op::Constant: case FISSURE_TABLE_OPS: case Op::Where: case Op::Real:
+      case Op::Imag: case Op::Complex: case Op::Copy: case Op::Cut: case Op::Size: case Op::Iota:
+      case Op::Argmax: case Op::Argmin: case Op::Cumsum: case Op::Cumprod: case Op::Cummax:
+      case Op::Cummin: case Op::IndexSelect: case Op::Gather: case Op::TakeAlongAxis:
+      case Op::Scatter: case Op::ScatterAdd: case Op::ScatterMax: case Op::ScatterMin:
+      case Op::Matmul: case Op::Linear: case Op::GroupedMatmul:
         break;
+        // clang-format on
     }
     // Beside a tensor, a bare number takes the tensor's dtype. But to nvFuser a bare True is an
     // Int.

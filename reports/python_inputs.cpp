@@ -44,7 +44,7 @@ constexpr std::string_view kNumPyData = R"(def data(kind, n, dtype, low, high, s
     h ^= h >> 16
     u = h / 2**32
     x = low + (np.floor(u * (high - low + 1)) if kind == "integers" else u * (high - low))
-    x = (x.astype(np.float32) if np.dtype(dtype).itemsize == 2 else x).astype(dtype)
+    x = (x.astype(np.float32) if np.dtype(dtype).itemsize <= 2 else x).astype(dtype)
     if special:
         x = np.where(h % 8 == 0, np.array(special, dtype)[h // 8 % len(special)], x)
     return x
@@ -62,7 +62,8 @@ constexpr std::string_view kNumPyView = R"(def view(storage, sizes, strides, off
 )";
 
 bool needs_recipe(const Storage& storage) {
-  return storage.data.kind != Data::Kind::Values && storage.elements > kMaxListed;
+  return storage.data.kind != Data::Kind::Values &&
+         storage.elements * part_count(storage.dtype) > kMaxListed;
 }
 
 std::string numbers(const std::vector<Scalar>& values, DType dtype) {
@@ -82,6 +83,11 @@ std::string numbers(const std::vector<Scalar>& values, DType dtype) {
 
 std::string storage_expression(Arrays arrays, const Storage& storage, bool on_host) {
   const auto& [dtype, elements, data] = storage;
+  if (is_complex(dtype)) {
+    return fmt::format("{}.view({})",
+                       storage_expression(arrays, corpus::as_parts(storage), on_host),
+                       dtype_in(arrays, dtype));
+  }
   const bool is_torch = arrays == Arrays::Torch;
   if (needs_recipe(storage)) {
     std::string text = fmt::format("data(\"{}\", {}, {}, {}, {}, seed={}",

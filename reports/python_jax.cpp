@@ -164,6 +164,8 @@ class Printer {
   }
 
   static std::string pointwise(const Node& node, Words operands) {
+    if (node.op == Op::Cast && node.dtype == DType::F8E4M3)
+      operands[0] = fmt::format("jnp.clip({}.real.astype(jnp.float32), -448, 448)", operands[0]);
     if (node.op == Op::Cast)
       return fmt::format("{}.astype({})", operands[0], jax_dtype(node.dtype));
     const auto found = kPointwise.find(node.op);
@@ -190,6 +192,12 @@ class Printer {
     const std::string_view name = info(node.op).name;
     const bool descends = attributes.size() == 2 && attributes[1] != 0;
     const std::map<Op, std::function<std::string()>> spellings = {
+        {Op::Real, [&] { return fmt::format("jnp.real({})", x); }},
+        {Op::Imag, [&] { return fmt::format("jnp.imag({})", x); }},
+        {Op::Complex,
+         [&] {
+           return fmt::format("jax.lax.complex(*jnp.broadcast_arrays({}, {}))", x, operands[1]);
+         }},
         {Op::Copy, [&] { return fmt::format("jnp.copy({})", x); }},
         {Op::Cut, [&] { return fmt::format("jax.lax.optimization_barrier({})", x); }},
         {Op::Permute, [&] { return fmt::format("jnp.transpose({}, {})", x, axes); }},
@@ -211,7 +219,10 @@ class Printer {
         {Op::Gather, [&] { return fmt::format("{}{}", x, positions(node, operands[1])); }},
         {Op::TakeAlongAxis,
          [&] { return fmt::format("jnp.take_along_axis({}, {}, {})", x, operands[1], axis); }},
-        {Op::Scatter, [&] { return scatter(node, operands); }},
+        {Op::Scatter, [&] { return scatter(node, operands, "set"); }},
+        {Op::ScatterAdd, [&] { return scatter(node, operands, "add"); }},
+        {Op::ScatterMax, [&] { return scatter(node, operands, "max"); }},
+        {Op::ScatterMin, [&] { return scatter(node, operands, "min"); }},
         {Op::Matmul,
          [&] { return fmt::format("jnp.matmul({}, {}, precision=\"highest\")", x, operands[1]); }},
         {Op::Linear, [&] { return linear(node, operands); }},
@@ -255,7 +266,10 @@ class Printer {
     Words config(node.rank(), "(0, 0, 0)");
     for (std::size_t i = 0; i < node.attributes.size(); ++i)
       config[node.attributes[i]] = fmt::format("({}, {}, 0)", widths[2 * i], widths[2 * i + 1]);
-    return fmt::format("jax.lax.pad({}, {}, {})", operands[0], operands[1], list(config));
+    return fmt::format(
+        "jax.lax.pad({}, {}{}, {})", operands[0], operands[1],
+        is_complex(node.dtype) ? fmt::format(".astype({})", jax_dtype(node.dtype)) : "",
+        list(config));
   }
 
   /// Over no elements JAX raises, where a fusion gives the identity.
@@ -297,12 +311,13 @@ class Printer {
     return list(subscripts);
   }
 
-  [[nodiscard]] std::string scatter(const Node& node, const Words& operands) const {
+  [[nodiscard]] std::string scatter(const Node& node, const Words& operands,
+                                    std::string_view method) const {
     const std::string part = fusion_[node.operands[2]].is_scalar
                                  ? ""
                                  : fmt::format("[tuple(map(slice, {}.shape))]", operands[1]);
-    return fmt::format("{}.at{}.set({}{})", operands[0], positions(node, operands[1]), operands[2],
-                       part);
+    return fmt::format("{}.at{}.{}({}{})", operands[0], positions(node, operands[1]), method,
+                       operands[2], part);
   }
 
   /// The bias is added before the one rounding to a half.

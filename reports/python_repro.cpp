@@ -54,8 +54,9 @@ std::string output_checks(const Fusion& fusion) {
 bool computes_floats(const Fusion& fusion) {
   return std::ranges::any_of(fusion.nodes(), [](const Node& node) {
     const Family family = info(node.op).family;
-    return is_floating(node.dtype) && (family == Family::Pointwise || family == Family::Reduction ||
-                                       family == Family::Scan || family == Family::Library);
+    return is_floating(part_of(node.dtype)) &&
+           (node.op == Op::ScatterAdd || family == Family::Pointwise ||
+            family == Family::Reduction || family == Family::Scan || family == Family::Library);
   });
 }
 

@@ -11,6 +11,7 @@
 namespace fissure::reports::python {
 
 std::string number(const Scalar& value, DType dtype) {
+  dtype = part_of(dtype);
   const Bits bits = to_bits(value, dtype);
   const Scalar element = from_bits(bits, dtype);
   if (dtype == DType::Bool) return std::get<bool>(element) ? "True" : "False";
@@ -42,9 +43,12 @@ std::string_view function_name(Op op) {
 }
 
 std::string_view torch_dtype(DType dtype) {
-  constexpr std::array<std::string_view, 7> kNames = {
-      "torch.float64", "torch.float32", "torch.float16", "torch.bfloat16",
-      "torch.int64",   "torch.int32",   "torch.bool"};
+  constexpr std::array kNames = {"torch.float64",   "torch.float32",       "torch.float16",
+                                 "torch.bfloat16",  "torch.int64",         "torch.int32",
+                                 "torch.bool",      "torch.int16",         "torch.int8",
+                                 "torch.uint8",     "torch.float8_e4m3fn", "torch.float8_e5m2",
+                                 "torch.complex64", "torch.complex128"};
+  static_assert(kNames.size() == std::size(kDTypeTable));
   return kNames.at(static_cast<std::size_t>(dtype));
 }
 

@@ -22,17 +22,44 @@ const std::map<Op, std::string_view> kOperators = {{Op::Add, "+"}, {Op::Sub, "-"
 /// By name, for what torch lacks, or traps on.
 const std::map<std::string_view, std::string_view> kHelpers = {
     {"div", R"(def div(a, b):
-    trap = (b == 0) | (b == -1)
+    trap = (b == 0) | (b.long() == -1)
     return torch.where(trap, a * b, torch.div(a, b.masked_fill(trap, 1), rounding_mode="trunc"))
 )"},
     {"fmod", R"(def fmod(a, b):
-    return torch.where(b == 0, a, torch.fmod(a, b.masked_fill((b == 0) | (b == -1), 1)))
+    return torch.where(b == 0, a, torch.fmod(a, b.masked_fill((b == 0) | (b.long() == -1), 1)))
 )"},
     {"remainder", R"(def remainder(a, b):
-    return torch.where(b == 0, a, torch.remainder(a, b.masked_fill((b == 0) | (b == -1), 1)))
+    return torch.where(b == 0, a, torch.remainder(a, b.masked_fill((b == 0) | (b.long() == -1), 1)))
 )"},
     {"logical_shift_right", R"(def logical_shift_right(a, b):
     return torch.where(b == 0, a, (a >> 1 & torch.iinfo(a.dtype).max) >> b - 1)
+)"},
+    {"uniform", R"(def uniform(scale, seed, offset, shape):
+    """Philox4x32-10 on the counters (0, offset), (1, offset) and so on."""
+    double, n = scale.dtype == torch.float64, torch.Size(shape).numel()
+    halves = lambda x: (x & 0xFFFFFFFF, x >> 32 & 0xFFFFFFFF)
+    counter = torch.arange((n * (1 + double) + 3) // 4, device=device)
+    (a, b), (c, d), (k0, k1) = halves(counter), halves(offset + 0 * counter), halves(seed)
+    for r in range(10):
+        (low_a, high_a), (low_c, high_c) = halves(a * 0xD2511F53), halves(c * 0xCD9E8D57)
+        a, c = high_c ^ b ^ halves(k0 + r * 0x9E3779B9)[0], high_a ^ d ^ halves(k1 + r * 0xBB67AE85)[0]
+        b, d = low_c, low_a
+    w = torch.stack([a, b, c, d], 1).flatten()
+    whole = (w[::2] >> 5 << 26 | w[1::2] >> 6) if double else w >> 8
+    return whole[:n].to(scale.dtype).reshape(shape) / 2 ** (53 if double else 24) * scale
+)"},
+    {"grouped_matmul", R"(def grouped_matmul(a, b, ends):
+    y = a.new_zeros(*(ends.shape if a.ndim == b.ndim else ()), a.size(-2), b.size(-1))
+    start = 0
+    for g, end in enumerate(ends.tolist()):
+        s = slice(start, start := max(start, end))
+        if b.ndim == 3:
+            y[s] = a[s] @ b[g]
+        elif a.ndim == 3:
+            y[:, s] = a[g] @ b[:, s]
+        else:
+            y[g] = a[:, s] @ b[s]
+    return y
 )"},
     {"gcd", R"(def gcd(a, b):
     return torch.gcd(a, b).abs()
@@ -206,14 +233,21 @@ class Printer {
 
   [[nodiscard]] std::string bare(Value value) const {
     const Node& node = fusion_[value];
-    return node.op == Op::Constant ? number(node.constant, node.dtype) : readable_[value.id];
+    if (node.op == Op::Constant) return number(node.constant, node.dtype);
+    return readable_[value.id] +
+           (widens_ && is_fp8(node.dtype) && !node.is_scalar ? ".float()" : "");
   }
 
   [[nodiscard]] std::string tensor(Value value, bool on_device = true) const {
     const Node& node = fusion_[value];
     if (!node.is_scalar) return bare(value);
-    return fmt::format("torch.tensor({}, dtype={}{})", bare(value), torch_dtype(node.dtype),
-                       on_device ? ", device=device" : "");
+    // As a scalar input is rounded.
+    const bool saturates = node.dtype == DType::F8E4M3 && node.op == Op::Input;
+    return fmt::format(
+        "torch.tensor({}, dtype={}{}){}",
+        saturates ? fmt::format("min(max({}, -448), 448)", bare(value)) : bare(value),
+        torch_dtype(node.dtype), on_device ? ", device=device" : "",
+        widens_ && is_fp8(node.dtype) ? ".float()" : "");
   }
 
   [[nodiscard]] std::string index(Value value) const {
@@ -229,8 +263,13 @@ class Printer {
     Words operands;
     for (const Value operand : node.operands) operands.push_back(tensor(operand, !node.is_scalar));
     if (node.op == Op::Cast) {
+      if (is_complex(first.dtype) && node.dtype == DType::Bool) return operands[0] + " != 0";
+      const bool takes_part = is_complex(first.dtype) && !is_complex(node.dtype);
+      if (takes_part) operands[0] += ".real";
+      // Whether torch saturates depends on its version.
+      if (node.dtype == DType::F8E4M3) operands[0] += ".float().clamp(-448, 448)";
       return fmt::format("{}.to({}{})", operands[0], torch_dtype(node.dtype),
-                         first.dtype == node.dtype ? ", copy=True" : "");
+                         first.dtype == node.dtype || takes_part ? ", copy=True" : "");
     }
     const std::string_view name =
         node.op == Op::Silu ? "nn.functional.silu" : function_name(node.op);
@@ -240,10 +279,19 @@ class Printer {
     return fmt::format("{}{}({})", helped ? "" : "torch.", name, fmt::join(operands, ", "));
   }
 
+  /// torch has few kernels for 8-bit floats, so they are moved as the floats that they stand for.
   std::string expression(const Node& node) {
-    if (info(node.op).family == Family::Pointwise) {
-      return pointwise(node) + (node.is_scalar ? ".item()" : "");
-    }
+    const Family family = info(node.op).family;
+    const bool stays = (family == Family::View && node.op != Op::Flip) || family == Family::Copy ||
+                       node.op == Op::Cast;
+    if (!is_fp8(node.dtype) || stays) return spelled(node);
+    widens_ = true;
+    const std::string text = spelled(node);
+    widens_ = false;
+    return node.is_scalar ? text : fmt::format("{}.to({})", text, torch_dtype(node.dtype));
+  }
+
+  std::string spelled(const Node& node) {
     Words operands;
     for (const Value operand : node.operands) operands.push_back(bare(operand));
     const std::string& x = operands[0];
@@ -252,11 +300,34 @@ class Printer {
     const std::string axes = tuple(attributes);
     const std::int64_t axis = attributes.empty() ? 0 : attributes[0];
     const std::string_view name = info(node.op).name;
-    const std::string kept = node.dtype == DType::I32 ? ", dtype=torch.int32" : "";
+    const std::string kept = is_integer(node.dtype) && node.dtype != DType::I64
+                                 ? fmt::format(", dtype={}", torch_dtype(node.dtype))
+                                 : "";
     const std::string_view direction =
         attributes.size() == 2 && attributes[1] != 0 ? "True" : "False";
 
     switch (node.op) {
+      case FISSURE_TABLE_OPS:
+      case Op::Where:
+      case Op::Cast:
+      case Op::Complex:
+        return pointwise(node) + (node.is_scalar ? ".item()" : "");
+      case Op::Real:
+      case Op::Imag:
+        return fmt::format("{}.{}.clone()", x, name);
+      case Op::Size:
+        return plain_arithmetic(node);
+      case Op::Uniform:
+        helpers_.insert(name);
+        return fmt::format("uniform({}, {}, {}, {})", tensor(node.operands[0]), operands[1],
+                           operands[2], tuple(Words(operands.begin() + 3, operands.end())));
+      case Op::GroupedMatmul:
+        helpers_.insert(name);
+        return fmt::format("{}({})", name, fmt::join(operands, ", "));
+      case Op::ScatterAdd:
+      case Op::ScatterMax:
+      case Op::ScatterMin:
+        return accumulated(node, operands);
       case Op::Copy:
       case Op::Cut:
         return x + ".clone()";
@@ -318,9 +389,30 @@ class Printer {
         return fmt::format("{}.argsort(dim={}, descending={}, stable=True)", x, axis, direction);
       case Op::Topk:
         return fmt::format("{}.topk({}, {}, largest={}).indices", x, operands[1], axis, direction);
-      default:  // Permute, Squeeze, Flip and Mean.
-        return fmt::format("{}.{}({})", x, name, axes);
+      case Op::Input:
+      case Op::Constant:
+      case Op::Permute:
+      case Op::Squeeze:
+      case Op::Flip:
+      case Op::Mean:
+        break;
     }
+    return fmt::format("{}.{}({})", x, name, axes);
+  }
+
+  [[nodiscard]] std::string accumulated(const Node& node, const Words& operands) const {
+    std::string source = tensor(node.operands[2]);
+    if (fusion_[node.operands[2]].is_scalar) {
+      source +=
+          fmt::format("{}.expand({}.shape)",
+                      is_complex(node.dtype) ? fmt::format(".to({})", torch_dtype(node.dtype)) : "",
+                      operands[1]);
+    }
+    const std::string arguments =
+        fmt::format("{}, {}, {}", node.attributes[0], index(node.operands[1]), source);
+    if (node.op == Op::ScatterAdd) return fmt::format("{}.scatter_add({})", operands[0], arguments);
+    return fmt::format("{}.scatter_reduce({}, \"{}\")", operands[0], arguments,
+                       node.op == Op::ScatterMax ? "amax" : "amin");
   }
 
   static std::string subscripted(const Node& node, const Words& operands) {
@@ -375,6 +467,7 @@ class Printer {
   std::set<Value> saved_;    // Read from a copy, since an early update may have overwritten them.
   std::set<Value> written_;  // The targets of early updates.
   std::set<std::string_view> helpers_;
+  bool widens_ = false;  // An op on 8-bit floats is being spelled.
   Body body_;
 };
 

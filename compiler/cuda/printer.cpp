@@ -21,28 +21,19 @@ using kernel::Type;
 // Index are spelled as they are for integers. {0}, {1} and {2} are the first, middle and last
 // operand.
 std::string_view index_spelling(Op op) {
-  switch (op) {
-    case Op::Add:
-      return "{0} + {2}";
-    case Op::Sub:
-      return "{0} - {2}";
-    case Op::Mul:
-      return "{0} * {2}";
-    case Op::Neg:
-      return "-{0}";
-    case Op::ShiftRight:
-      return "{0} >> {2}";
-    case Op::Where:
-      return "{0} ? {1} : {2}";
-    default:
-      return {};
+  constexpr std::pair<Op, std::string_view> kSpellings[] = {
+      {Op::Add, "{0} + {2}"}, {Op::Sub, "{0} - {2}"},         {Op::Mul, "{0} * {2}"},
+      {Op::Neg, "-{0}"},      {Op::ShiftRight, "{0} >> {2}"}, {Op::Where, "{0} ? {1} : {2}"}};
+  for (const auto& [listed, spelling] : kSpellings) {
+    if (listed == op) return spelling;
   }
+  return {};
 }
 
 class Printer {
  public:
   explicit Printer(const kernel::Kernel& kernel)
-      : kernel_(kernel), index_(type_name(dtype(Type::Index))), values_(kernel.registers.size()) {}
+      : kernel_(kernel), index_(cuda_type(dtype(Type::Index))), values_(kernel.registers.size()) {}
 
   Source run() {
     for (const Instruction& instruction : kernel_.body) print(instruction);
@@ -55,7 +46,7 @@ class Printer {
       const kernel::Buffer& buffer = kernel_.buffers[slot];
       if (buffer.space != Space::Shared) continue;
       rest += fmt::format("  __shared__ __align__({}) {} {}[{}];\n", kernel::kVectorBytes,
-                          type_name(buffer.dtype), buffer_name(slot), buffer.elements);
+                          cuda_type(buffer.dtype), buffer_name(slot), buffer.elements);
     }
     rest += fmt::format("\n{}}}\n", body_);
 
@@ -83,11 +74,11 @@ class Printer {
       const kernel::Buffer& buffer = kernel_.buffers[slot];
       if (buffer.space != Space::Global) continue;
       all.push_back(fmt::format("\n    {}{}* {} /* {} */", buffer.read_only ? "const " : "",
-                                type_name(buffer.dtype), buffer_name(slot), name_of(buffer.dtype)));
+                                cuda_type(buffer.dtype), buffer_name(slot), name_of(buffer.dtype)));
     }
     for (std::size_t slot = 0; slot < kernel_.parameters.size(); ++slot) {
       all.push_back(
-          fmt::format("\n    {} arg{}", type_name(dtype(kernel_.parameters[slot])), slot));
+          fmt::format("\n    {} arg{}", cuda_type(dtype(kernel_.parameters[slot])), slot));
     }
     return all;
   }
@@ -105,12 +96,13 @@ class Printer {
   std::string new_name(char kind) { return fmt::format("{}{}", kind, names_++); }
 
   const std::string& name(Reg reg) {
-    constexpr std::string_view kKinds = "dfhhlnpi";  // By Type.
+    constexpr std::string_view kKinds = "dfhhlnpnnnhhi";  // By Type.
+    static_assert(kKinds.size() == static_cast<std::size_t>(Type::Index) + 1);
     return values_[reg] = new_name(kKinds[static_cast<int>(kernel_.registers[reg])]);
   }
 
   void define(Reg reg, std::string_view value) {
-    line("const {} {} = {};", type_name(dtype(reg)), name(reg), value);
+    line("const {} {} = {};", cuda_type(dtype(reg)), name(reg), value);
   }
 
   std::string compute(const Instruction& instruction, std::vector<std::string> operands) {
@@ -164,6 +156,11 @@ class Printer {
     const bool predicated = instruction.predicate != kernel::kNoReg;
     const std::string array = buffer_name(instruction.slot);
     const std::string guard = predicated ? values_[instruction.predicate] : "";
+    if (instruction.access == kernel::Access::Join) {
+      return line("{}{};", predicated ? fmt::format("if ({}) ", guard) : "",
+                  atomic_join(instruction.op, buffer.dtype, array + " + " + operands[0],
+                              operands[1], helpers_));
+    }
     const Vector vector(buffer.dtype, instruction.width);
     if (buffer.space == Space::Global) {
       return line("{}({} + {}, {}{}{});",
@@ -211,8 +208,16 @@ class Printer {
         return define(result, fmt::format("({0}({1}, {2}) + {1}) >> {3}",
                                           kernel_.index_bits == 32 ? "__umulhi" : "__umul64hi",
                                           x[0], x[1], x[2]));
+      case Code::Philox: {
+        const std::string words = new_name('v');
+        line("const uint4 {} = {};", words, philox(x, helpers_));
+        for (int i = 0; i < instruction.width; ++i) {
+          values_[result + i] = Vector(DType::I32, instruction.width).element(words, i);
+        }
+        return;
+      }
       case Code::Variable:
-        return line("{} {} = {};", type_name(dtype(result)), name(result), x[0]);
+        return line("{} {} = {};", cuda_type(dtype(result)), name(result), x[0]);
       case Code::Assign:
         return line("{} = {};", x[0], x[1]);
       case Code::Load:

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "compiler/graph/cuda_spelling.h"
+#include "compiler/graph/op_table.h"
 
 namespace fissure::cuda {
 namespace {
@@ -30,7 +31,16 @@ std::string integer_literal(Integer value, std::string_view suffix) {
   return value < 0 ? fmt::format("({}{})", value, suffix) : fmt::format("{}{}", value, suffix);
 }
 
-std::string widen_half(std::string_view value, DType from, Helpers& helpers) {
+std::string widen(std::string_view value, DType from, Helpers& helpers) {
+  if (from == DType::F8E5M2) return widen(fmt::format("{} << 8", value), DType::F16, helpers);
+  if (from == DType::F8E4M3) {
+    // Its bits, moved into an f32, stand for a number that is smaller by the difference of biases.
+    return call("from_f8e4m3", R"([](unsigned b) {
+    const unsigned magnitude = (b & 0x7f) == 0x7f ? 0x7fc00000 : (b & 0x7f) << 20;
+    return __uint_as_float(magnitude | b >> 7 << 31) * 0x1p120f;
+  })",
+                value, helpers);
+  }
   if (from == DType::BF16) {
     return call("from_bf16", "[](unsigned short h) { return __uint_as_float((unsigned)h << 16); }",
                 value, helpers);
@@ -65,6 +75,33 @@ std::string round_to_half(std::string_view value, DType to, Helpers& helpers) {
               value, helpers);
 }
 
+// The instructions for it, from sm_89 on, saturate, which is right for f8e4m3 alone.
+std::string round_to_fp8(std::string_view value, DType to, Helpers& helpers) {
+  constexpr std::string_view kDefinition = R"([](float x) -> unsigned char {{
+#if {saturates} && __CUDA_ARCH__ >= 890
+    unsigned short both;
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(both) : "f"(x));
+    return both;
+#else
+    const unsigned bits = __float_as_uint(x), u = bits & 0x7fffffff;
+    const unsigned normal = (u + (1 << {dropped} - 1) - 1 + (u >> {dropped} & 1) >> {dropped}) - {rebias};
+    const unsigned tiny = __float2uint_rn(__uint_as_float(u) * {per_unit}.0f);
+    const unsigned code = u < {least_normal:#x} ? tiny : normal < {overflow} ? normal : {overflow};
+    return u > 0x7f800000 ? 0x7f : code | bits >> 31 << 7;
+#endif
+  }})";
+  const bool saturates = to == DType::F8E4M3;
+  const int fraction = saturates ? 3 : 2;
+  const int bias = saturates ? 7 : 15;
+  const std::string definition =
+      fmt::format(fmt::runtime(kDefinition), fmt::arg("saturates", int{saturates}),
+                  fmt::arg("dropped", 23 - fraction), fmt::arg("rebias", (127 - bias) << fraction),
+                  fmt::arg("per_unit", 1 << (bias - 1 + fraction)),
+                  fmt::arg("least_normal", (128 - bias) << 23),
+                  fmt::arg("overflow", to_bits(std::numeric_limits<double>::infinity(), to)));
+  return call(fmt::format("to_{}", name_of(to)), definition, value, helpers);
+}
+
 // Truncates, and sets the last bit if that lost anything, so that rounding the result to a half
 // gives what rounding the double would.
 std::string round_to_odd(std::string_view value, Helpers& helpers) {
@@ -77,8 +114,13 @@ std::string round_to_odd(std::string_view value, Helpers& helpers) {
 
 // PTX saturates, but gives NaN the most negative integer for all but one pair of types.
 std::string saturate(std::string_view value, DType from, DType to) {
-  const std::string converted =
-      fmt::format("__{}2{}_rz({})", type_name(from), to == DType::I64 ? "ll" : "int", value);
+  std::string converted =
+      fmt::format("__{}2{}_rz({})", cuda_type(from), to == DType::I64 ? "ll" : "int", value);
+  if (size_of(to) < 4) {
+    const int least = is_unsigned(to) ? 0 : -(1 << (8 * size_of(to) - 1));
+    converted = fmt::format("({})min(max({}, {}), {})", cuda_type(to), converted, least,
+                            least + (1 << 8 * size_of(to)) - 1);
+  }
   return fmt::format("({0} != {0} ? 0 : {1})", value, converted);
 }
 
@@ -107,14 +149,14 @@ std::string select_bits(std::string_view condition, std::string_view a, std::str
   const int bits = 8 * size_of(dtype);
   const char constraint = is_half(dtype) ? 'h' : dtype == DType::F32 ? 'f' : 'd';
   return call(fmt::format("select{}", bits),
-              fmt::format(kDefinition, type_name(dtype), bits, constraint),
+              fmt::format(kDefinition, cuda_type(dtype), bits, constraint),
               fmt::format("{}, {}, {}", condition, a, b), helpers);
 }
 
 // NVRTC would make a select of floating constants out of one of integers.
 std::string to_real(std::string_view value, DType from, DType to, Helpers& helpers) {
   if (from == DType::Bool) return select_bits(value, "1", "0", to, helpers);
-  return fmt::format("({}){}", type_name(to), opaque(value, from, helpers));
+  return fmt::format("({}){}", cuda_type(to), opaque(value, from, helpers));
 }
 
 bool chooses_an_operand(Op op) {
@@ -127,12 +169,6 @@ std::string call(const std::string& name, std::string_view definition, std::stri
                  Helpers& helpers) {
   helpers.try_emplace(name, definition);
   return fmt::format("{}({})", name, arguments);
-}
-
-std::string_view type_name(DType dtype) {
-  constexpr std::string_view kNames[] = {
-      "double", "float", "unsigned short", "unsigned short", "long long", "int", "bool"};
-  return kNames[static_cast<int>(dtype)];
 }
 
 std::string literal(Bits bits, DType dtype) {
@@ -149,23 +185,34 @@ std::string literal(Bits bits, DType dtype) {
       return integer_literal(static_cast<std::int32_t>(word), "");
     case DType::Bool:
       return bits != 0 ? "true" : "false";
-    default:
-      return fmt::format("(unsigned short){:#06x}", word);
+    case DType::I16:
+    case DType::I8:
+    case DType::U8:
+      return fmt::format("({}){}", cuda_type(dtype),
+                         integer_literal(std::get<std::int64_t>(from_bits(bits, dtype)), ""));
+    case DType::F16:
+    case DType::BF16:
+    case DType::F8E4M3:
+    case DType::F8E5M2:
+    case DType::C64:
+    case DType::C128:
+      break;
   }
+  return fmt::format("({}){:#06x}", cuda_type(dtype), word);
 }
 
 std::string cast(std::string_view value, DType from, DType to, Helpers& helpers) {
   if (from == to) return std::string(value);
-  if (is_half(from)) return cast(widen_half(value, from, helpers), DType::F32, to, helpers);
-  if (is_half(to)) {
-    return round_to_half(
-        from == DType::F64 ? round_to_odd(value, helpers) : cast(value, from, DType::F32, helpers),
-        to, helpers);
+  if (is_narrow(from)) return cast(widen(value, from, helpers), DType::F32, to, helpers);
+  if (is_narrow(to)) {
+    const std::string single =
+        from == DType::F64 ? round_to_odd(value, helpers) : cast(value, from, DType::F32, helpers);
+    return is_half(to) ? round_to_half(single, to, helpers) : round_to_fp8(single, to, helpers);
   }
   if (to == DType::Bool) return fmt::format("({} != 0)", value);
   if (is_floating(from) && is_integer(to)) return saturate(value, from, to);
   if (is_floating(to) && !is_floating(from)) return to_real(value, from, to, helpers);
-  return fmt::format("({}){}", type_name(to), value);
+  return fmt::format("({}){}", cuda_type(to), value);
 }
 
 bool may_compare(Op op, DType result) {
@@ -186,11 +233,11 @@ std::string without_range(std::string_view value, DType dtype, Helpers& helpers)
 }
 
 std::string pointwise(Op op, DType dtype, std::span<const std::string> operands, Helpers& helpers) {
-  if (op == Op::Where && is_floating(dtype)) {
+  if (op == Op::Where && is_floating(dtype) && !is_fp8(dtype)) {
     return select_bits(operands[0], operands[1], operands[2], dtype, helpers);
   }
   const auto spelling = fmt::runtime(cuda_spelling(op, dtype));
-  if (is_integer(dtype) && chooses_an_operand(op)) {
+  if ((is_integer(dtype) || is_fp8(dtype)) && chooses_an_operand(op)) {
     const std::string first = op == Op::Where ? operands[0] : opaque(operands[0], dtype, helpers);
     return fmt::format(spelling, first, opaque(operands[operands.size() / 2], dtype, helpers),
                        opaque(operands.back(), dtype, helpers));
@@ -209,6 +256,52 @@ std::string pointwise(Op op, DType dtype, std::span<const std::string> operands,
   }})";
   return call(name + "imum", fmt::format(kDefinition, name),
               fmt::format("{}", fmt::join(operands, ", ")), helpers);
+}
+
+std::string philox(std::span<const std::string> operands, Helpers& helpers) {
+  return call("philox",
+              R"([](unsigned long long key, unsigned long long low, unsigned long long high) {
+    uint4 w = make_uint4(low, low >> 32, high, high >> 32);
+#pragma unroll
+    for (unsigned round = 0; round < 10; ++round) {
+      const unsigned long long a = 0xd2511f53ULL * w.x, b = 0xcd9e8d57ULL * w.z;
+      w = make_uint4(b >> 32 ^ w.y ^ (unsigned)key + round * 0x9e3779b9, b,
+                     a >> 32 ^ w.w ^ (unsigned)(key >> 32) + round * 0xbb67ae85, a);
+    }
+    return w;
+  })",
+              fmt::format("{}", fmt::join(operands, ", ")), helpers);
+}
+
+std::string atomic_join(Op op, DType dtype, std::string_view address, std::string_view value,
+                        Helpers& helpers) {
+  const std::string_view name = op == Op::Add ? "Add" : op == Op::Maximum ? "Max" : "Min";
+  if (is_integer(dtype) || (op == Op::Add && dtype == DType::F64)) {
+    const bool as_unsigned = op == Op::Add && dtype == DType::I64;
+    return fmt::format("atomic{}({}({}), {})", name, as_unsigned ? "(unsigned long long*)" : "",
+                       address, value);
+  }
+  // The f32 instruction flushes subnormals, which no sum with a term of this size can tell.
+  constexpr std::string_view kFastSum = R"(
+    if (x == 0) return;
+    if (fabsf(x) >= 0x1p-100f) return (void)atomicAdd(at, x);)";
+  constexpr std::string_view kDefinition = R"([]({0}* at, {0} x) {{{2}
+    union {{ {0} value; {1} bits; }} old, joined;
+    old.bits = *(volatile {1}*)at;
+    for (;;) {{
+      joined.value = {3};
+      if (joined.bits == old.bits) return;
+      const {1} found = atomicCAS(({1}*)at, old.bits, joined.bits);
+      if (found == old.bits) return;
+      old.bits = found;
+    }}
+  }})";
+  const std::string definition = fmt::format(
+      kDefinition, cuda_type(dtype), dtype == DType::F32 ? "unsigned" : "unsigned long long",
+      op == Op::Add ? kFastSum : "",
+      fmt::format(fmt::runtime(cuda_spelling(op, dtype)), "old.value", "x"));
+  return call(fmt::format("atomic_{}_{}", info(op).name, name_of(dtype)), definition,
+              fmt::format("{}, {}", address, value), helpers);
 }
 
 }  // namespace fissure::cuda

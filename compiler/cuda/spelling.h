@@ -1,14 +1,16 @@
 // CUDA for the things that have no plain C++ spelling without a header: exact constants, casts
-// and half types.
+// and narrow floats.
 //
-// A half is an unsigned short. What takes inline PTX becomes a small lambda at the top of the
-// kernel, which keeps the body readable, and the kernel free of names that could clash in a batch.
+// A narrow float is an unsigned integer. What takes inline PTX becomes a small lambda at the top of
+// the kernel, which keeps the body readable, and the kernel free of names that could clash in a
+// batch.
 #pragma once
 
 #include <map>
 #include <span>
 #include <string>
 
+#include "compiler/graph/cuda_spelling.h"
 #include "compiler/kernel/kernel.h"
 
 namespace fissure::cuda {
@@ -19,8 +21,6 @@ using Helpers = std::map<std::string, std::string>;
 /// Calls a helper, and adds it if it is new.
 std::string call(const std::string& name, std::string_view definition, std::string_view arguments,
                  Helpers& helpers);
-
-std::string_view type_name(DType dtype);
 
 /// A literal or a cast needs no parentheses around it as an operand.
 std::string literal(Bits bits, DType dtype);
@@ -37,5 +37,12 @@ std::string without_range(std::string_view value, DType dtype, Helpers& helpers)
 
 /// A pointwise op other than Cast.
 std::string pointwise(Op op, DType dtype, std::span<const std::string> operands, Helpers& helpers);
+
+/// The four words of Code::Philox, as a uint4.
+std::string philox(std::span<const std::string> operands, Helpers& helpers);
+
+/// A statement that joins a value with the element at an address, as one atomic step.
+std::string atomic_join(Op op, DType dtype, std::string_view address, std::string_view value,
+                        Helpers& helpers);
 
 }  // namespace fissure::cuda

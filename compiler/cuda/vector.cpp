@@ -48,24 +48,18 @@ std::string Vector::word(std::string_view vector, int position) const {
 std::string Vector::element(std::string_view vector, int position) const {
   const std::string bits = word(vector, position / elements_per_word_);
   const int shift = position % elements_per_word_ * size_of(dtype_) * 8;
-  switch (dtype_) {
-    case DType::F64:
-      return fmt::format("__longlong_as_double({})", bits);
-    case DType::F32:
-      return fmt::format("__uint_as_float({})", bits);
-    case DType::Bool:
-      return fmt::format("(({} & {:#x}) != 0)", bits, 0xffU << shift);
-    default:
-      return shift == 0 ? fmt::format("({}){}", type_name(dtype_), bits)
-                        : fmt::format("({})({} >> {})", type_name(dtype_), bits, shift);
-  }
+  if (dtype_ == DType::F64) return fmt::format("__longlong_as_double({})", bits);
+  if (dtype_ == DType::F32) return fmt::format("__uint_as_float({})", bits);
+  if (dtype_ == DType::Bool) return fmt::format("(({} & {:#x}) != 0)", bits, 0xffU << shift);
+  return shift == 0 ? fmt::format("({}){}", cuda_type(dtype_), bits)
+                    : fmt::format("({})({} >> {})", cuda_type(dtype_), bits, shift);
 }
 
 std::string Vector::pack_word(std::span<const std::string> elements, Helpers& helpers) const {
   if (dtype_ == DType::F64) return fmt::format("__double_as_longlong({})", elements[0]);
   if (dtype_ == DType::F32) return fmt::format("__float_as_uint({})", elements[0]);
   if (elements.size() == 1) return elements[0];
-  if (is_half(dtype_)) {
+  if (size_of(dtype_) == 2) {
     // In this form, ptxas makes one instruction of the packing and of two casts before it.
     return call("pair", R"([](unsigned short low, unsigned short high) {
     unsigned both;
@@ -74,9 +68,9 @@ std::string Vector::pack_word(std::span<const std::string> elements, Helpers& he
   })",
                 fmt::format("{}", fmt::join(elements, ", ")), helpers);
   }
-  std::string text = elements[0];
+  std::string text = "(unsigned char)" + elements[0];
   for (std::size_t i = 1; i < elements.size(); ++i) {
-    text += fmt::format(" | {} << {}", elements[i], 8 * i);
+    text += fmt::format(" | (unsigned)(unsigned char){} << {}", elements[i], 8 * i);
   }
   return text;
 }

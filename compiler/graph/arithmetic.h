@@ -11,7 +11,7 @@ namespace fissure {
 /// An element as it lies in memory, zero-extended. A bool is 0 or 1.
 using Bits = std::uint64_t;
 
-/// Converts as Op::Cast does.
+/// Converts as Op::Cast does. A number of a complex dtype stands for one of its parts.
 Bits to_bits(Scalar value, DType dtype);
 Scalar from_bits(Bits bits, DType dtype);
 inline Scalar held_as(Scalar value, DType dtype) { return from_bits(to_bits(value, dtype), dtype); }

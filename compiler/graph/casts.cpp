@@ -10,41 +10,32 @@
 namespace fissure {
 namespace {
 
-template <int kFraction>
-struct HalfFormat {
-  static constexpr int kBias = (1 << (14 - kFraction)) - 1;
-  static constexpr std::uint16_t kSign = 0x8000;
-  static constexpr std::uint16_t kNan = 0x7fff;
-  static constexpr std::uint16_t kInfinity = kNan >> kFraction << kFraction;
-};
-
 double power_of_two(int exponent) { return decode<double>(Bits(1023 + exponent) << 52); }
 
-template <int kFraction>
-double widen(Half<kFraction> x) {
-  using Format = HalfFormat<kFraction>;
+template <typename Format>
+double widen(Format x) {
   const int magnitude = x.bits & ~Format::kSign;
-  if (magnitude > Format::kInfinity) return std::numeric_limits<double>::quiet_NaN();
+  if (magnitude > Format::kOverflow) return std::numeric_limits<double>::quiet_NaN();
   // A subnormal has the exponent of the least normal number, without the leading one.
-  const int exponent = std::max(magnitude >> kFraction, 1);
-  const int units = magnitude - ((exponent - 1) << kFraction);
-  const double value = magnitude == Format::kInfinity
+  const int exponent = std::max(magnitude >> Format::kFraction, 1);
+  const int units = magnitude - ((exponent - 1) << Format::kFraction);
+  const double value = magnitude == Format::kOverflow && !Format::kSaturates
                            ? std::numeric_limits<double>::infinity()
-                           : units * power_of_two(exponent - Format::kBias - kFraction);
+                           : units * power_of_two(exponent - Format::kBias - Format::kFraction);
   return (x.bits & Format::kSign) != 0 ? -value : value;
 }
 
-template <int kFraction>
-void narrow(double x, Half<kFraction>& result) {
-  using Format = HalfFormat<kFraction>;
+template <typename Format>
+void narrow(double x, Format& result) {
   const double magnitude = std::fabs(x);
   const int exponent =
       std::max(static_cast<int>(encode(magnitude) >> 52) - 1023, 1 - Format::kBias);
-  int bits = std::isnan(x) ? Format::kNan : Format::kInfinity;
-  if (exponent <= Format::kBias) {
-    // Units that round up to the next binade carry into the exponent, and from there to infinity.
-    const double units = std::rint(magnitude * power_of_two(kFraction - exponent));
-    bits = ((exponent + Format::kBias - 1) << kFraction) + static_cast<int>(units);
+  int bits = std::isnan(x) ? Format::kNan : Format::kOverflow;
+  if (exponent <= Format::kBias + 1) {
+    // Units that round up to the next binade carry into the exponent.
+    const double units = std::rint(magnitude * power_of_two(Format::kFraction - exponent));
+    bits = std::min(((exponent + Format::kBias - 1) << Format::kFraction) + static_cast<int>(units),
+                    Format::kOverflow);
   }
   result.bits = std::signbit(x) && !std::isnan(x) ? bits | Format::kSign : bits;
 }
@@ -52,10 +43,9 @@ void narrow(double x, Half<kFraction>& result) {
 template <typename To>
 To saturate(double x) {
   using Limits = std::numeric_limits<To>;
-  constexpr auto kLowest = static_cast<double>(Limits::min());
   if (std::isnan(x)) return 0;
-  if (x >= -kLowest) return Limits::max();
-  return x <= kLowest ? Limits::min() : static_cast<To>(x);
+  if (x >= static_cast<double>(Limits::max())) return Limits::max();
+  return x <= static_cast<double>(Limits::min()) ? Limits::min() : static_cast<To>(x);
 }
 
 template <typename To, typename From>
@@ -103,10 +93,11 @@ LaneFunction cast_function(DType from, DType to) {
 Bits to_bits(Scalar value, DType dtype) {
   constexpr std::array kHeld = {DType::F64, DType::I64, DType::Bool};
   const Bits bits = std::visit([](auto number) { return encode(number); }, value);
-  return cast_one(bits, kHeld[value.index()], dtype);
+  return cast_one(bits, kHeld[value.index()], part_of(dtype));
 }
 
 Scalar from_bits(Bits bits, DType dtype) {
+  dtype = part_of(dtype);
   if (is_floating(dtype)) return decode<double>(cast_one(bits, dtype, DType::F64));
   if (is_integer(dtype)) return decode<std::int64_t>(cast_one(bits, dtype, DType::I64));
   return bits != 0;

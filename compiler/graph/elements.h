@@ -9,18 +9,29 @@
 
 namespace fissure {
 
-inline constexpr std::size_t kDTypeCount = static_cast<std::size_t>(DType::Bool) + 1;
+/// The complex dtypes come last, and have no elements of their own here.
+inline constexpr std::size_t kDTypeCount = static_cast<std::size_t>(DType::C64);
 
-/// A 16-bit float, which the host can only convert.
-template <int kFractionBits>
-struct Half {
-  std::uint16_t bits;
+/// A float that the host can only convert. Without infinities, only the largest magnitude is NaN.
+template <typename Word, int kFractionBits, bool kHasInfinity = true>
+struct Narrow {
+  static constexpr int kFraction = kFractionBits;
+  static constexpr int kSign = 1 << (8 * sizeof(Word) - 1);
+  static constexpr int kNan = kSign - 1;
+  static constexpr int kBias = kNan >> (kFraction + 1);
+  static constexpr bool kSaturates = !kHasInfinity;
+  /// What a cast of too large a number gives.
+  static constexpr int kOverflow = kSaturates ? kNan - 1 : kNan >> kFraction << kFraction;
+
+  Word bits;
 };
 
 /// By the dtype's position in its enum.
 template <std::size_t kDType>
 using Element = std::tuple_element_t<
-    kDType, std::tuple<double, float, Half<10>, Half<7>, std::int64_t, std::int32_t, bool>>;
+    kDType, std::tuple<double, float, Narrow<std::uint16_t, 10>, Narrow<std::uint16_t, 7>,
+                       std::int64_t, std::int32_t, bool, std::int16_t, std::int8_t, std::uint8_t,
+                       Narrow<std::uint8_t, 3, false>, Narrow<std::uint8_t, 2>>>;
 
 template <typename T>
 using Word = std::conditional_t<

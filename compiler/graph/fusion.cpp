@@ -76,12 +76,14 @@ Value Fusion::host_input(DType dtype) {
 }
 
 Value Fusion::scalar_input(DType dtype) {
+  if (is_complex(dtype)) refuse("scalar_input: a complex value is a tensor; use host_input");
   const Value value = input(dtype, {});
   nodes_.back().is_scalar = true;
   return value;
 }
 
 Value Fusion::constant(Scalar value, DType dtype) {
+  if (is_complex(dtype)) refuse("constant: a complex value is a tensor; make it with complex");
   return append(
       {.op = Op::Constant, .dtype = dtype, .is_scalar = true, .constant = held_as(value, dtype)});
 }

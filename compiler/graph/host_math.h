@@ -11,11 +11,11 @@
 
 namespace fissure::host {
 
-/// Arithmetic on the result wraps, if it is an integer.
+/// Arithmetic on the result wraps, if it is an integer: it is never promoted to an int.
 template <typename T>
 auto wrapping(T x) {
   if constexpr (std::is_integral_v<T>) {
-    return static_cast<std::make_unsigned_t<T>>(x);
+    return 0U + static_cast<std::make_unsigned_t<T>>(x);
   } else {
     return x;
   }
@@ -28,7 +28,7 @@ inline long double wide(double x) { return x; }
 template <typename T>
 auto magnitude(T x) {
   if constexpr (std::is_integral_v<T>) {
-    return x < 0 ? -wrapping(x) : wrapping(x);
+    return wrapping(static_cast<T>(x < 0 ? -wrapping(x) : wrapping(x)));
   } else {
     return std::fabs(x);
   }

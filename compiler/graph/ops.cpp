@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numbers>
 
 #include "compiler/check.h"
 #include "compiler/graph/arithmetic.h"
@@ -104,7 +105,7 @@ Value slice(Fusion& f, Value x, std::vector<Range> ranges) {
 
 Value pad(Fusion& f, Value x, std::vector<Padding> paddings, Operand fill) {
   sort_by_axis("pad", paddings, f[x].rank());
-  std::vector<Value> operands = {x, value_of(f, fill, f[x].dtype)};
+  std::vector<Value> operands = {x, value_of(f, fill, part_of(f[x].dtype))};
   Dims axes;
   for (const Padding& padding : paddings) {
     operands.insert(operands.end(), {extent(f, padding.before), extent(f, padding.after)});
@@ -127,8 +128,19 @@ Value var(Fusion& f, Value x, Dims axes, Operand correction) {
   return f.apply(Op::Var, {x, extent(f, correction)}, std::move(axes));
 }
 
-Value scatter(Fusion& f, Value x, Value index, Operand source, std::int64_t axis) {
-  return f.apply(Op::Scatter, {x, index, value_of(f, source, f[x].dtype)}, {axis});
+Value Scatter::operator()(Fusion& f, Value x, Value index, Operand source,
+                          std::int64_t axis) const {
+  return f.apply(op, {x, index, value_of(f, source, part_of(f[x].dtype))}, {axis});
+}
+
+Value uniform(Fusion& f, const Extents& shape, Value scale, Operand seed, Operand offset) {
+  std::vector<Value> operands = {scale, extent(f, seed), extent(f, offset)};
+  for (const Operand& size : shape) operands.push_back(extent(f, size));
+  return f.apply(Op::Uniform, std::move(operands));
+}
+
+Value grouped_matmul(Fusion& f, Value a, Value b, Value ends) {
+  return f.apply(Op::GroupedMatmul, {a, b, ends});
 }
 
 Value matmul(Fusion& f, Value a, Value b) { return f.apply(Op::Matmul, {a, b}); }
@@ -185,12 +197,19 @@ Value select(Fusion& f, Value x, Operand index, std::int64_t axis) {
 }
 
 Value iota(Fusion& f, Operand length, Operand start, Operand step, DType dtype) {
-  const DType computed = is_half(dtype) ? DType::F32 : dtype;
+  const DType computed = is_narrow(dtype) ? DType::F32 : dtype;
   const auto convert = [&](Value x, DType to) { return f[x].dtype == to ? x : cast(f, x, to); };
   const Value first = convert(value_of(f, start, computed), computed);
   const Value stride = convert(value_of(f, step, computed), computed);
   const Value positions = convert(iota(f, length), computed);
   return convert(add(f, mul(f, positions, stride), first), dtype);
+}
+
+Value normal(Fusion& f, const Extents& shape, DType dtype, Operand seed, Operand offset) {
+  // The middles of the uniform number's steps lie strictly between -1 and 1, and are exact.
+  const double first = (dtype == DType::F64 ? 0x1p-53 : 0x1p-24) - 1;
+  const Value centred = add(f, uniform(f, shape, f.constant(2.0, dtype), seed, offset), first);
+  return mul(f, erfinv(f, centred), std::numbers::sqrt2);
 }
 
 Value triu(Fusion& f, Value x, Operand diagonal) {

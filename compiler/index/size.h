@@ -50,7 +50,7 @@ struct Probe {
   };
   Kind kind = Kind::Size;
   int argument = 0;
-  int detail = 0;  // The axis of a size or stride.
+  int detail = 0;  // The axis of a size or stride, or the part of a value.
 };
 
 struct Factor {

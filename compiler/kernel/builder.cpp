@@ -109,15 +109,21 @@ Reg Builder::load(int slot, Reg element, int width, Reg predicate) {
 }
 
 void Builder::store(int slot, Reg element, std::span<const Reg> values, Reg predicate,
-                    Access access) {
+                    Access access, Op joins) {
   std::vector<Reg> operands{element};
   operands.insert(operands.end(), values.begin(), values.end());
   kernel_.body.push_back({.code = Code::Store,
-                          .access = access,
+                          .op = joins,
+                          .access = joins == Op::Copy ? access : Access::Join,
                           .width = static_cast<int>(values.size()),
                           .slot = slot,
                           .predicate = predicate,
                           .operands = std::move(operands)});
+}
+
+Reg Builder::philox(Reg key, Reg low, Reg high) {
+  return define_once({.code = Code::Philox, .width = kPhiloxWords, .operands = {key, low, high}},
+                     Type::I32);
 }
 
 void Builder::prefetch(int slot, Reg element, Reg predicate) {

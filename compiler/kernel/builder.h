@@ -38,7 +38,9 @@ class Builder {
   /// Gives the first of `width` registers.
   Reg load(int slot, Reg element, int width = 1, Reg predicate = kNoReg);
   void store(int slot, Reg element, std::span<const Reg> values, Reg predicate = kNoReg,
-             Access access = Access::Plain);
+             Access access = Access::Plain, Op joins = Op::Copy);
+  /// Gives the first of four registers.
+  Reg philox(Reg key, Reg low, Reg high);
   void prefetch(int slot, Reg element, Reg predicate);
   Reg shuffle(Reg value, Reg lane);
   void barrier();

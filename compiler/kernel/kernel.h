@@ -18,11 +18,28 @@ namespace fissure::kernel {
 
 inline constexpr int kWarpSize = 32;
 inline constexpr int kVectorBytes = 16;
+inline constexpr int kPhiloxWords = 4;
 inline constexpr int kParameterBytes = 4096;
 
-/// The dtypes, in their order, and the signed integer of `Kernel::index_bits` bits. Arithmetic on
-/// I64 and I32 wraps; on Index, overflow is an error.
-enum class Type : std::uint8_t { F64, F32, F16, BF16, I64, I32, Bool, Index };
+/// The dtypes but for the complex ones, in their order, and the signed integer of
+/// `Kernel::index_bits` bits. Arithmetic on the other integers wraps; on Index, overflow is an
+/// error.
+enum class Type : std::uint8_t {
+  F64,
+  F32,
+  F16,
+  BF16,
+  I64,
+  I32,
+  Bool,
+  I16,
+  I8,
+  U8,
+  F8E4M3,
+  F8E5M2,
+  Index
+};
+static_assert(static_cast<int>(Type::Index) == static_cast<int>(DType::C64));
 
 constexpr Type type_of(DType dtype) { return static_cast<Type>(dtype); }
 
@@ -49,6 +66,10 @@ enum class Code : std::uint8_t {
   // (a >= 0, multiplier, shift) of type Index: (high_half(a * multiplier) + a) >> shift, unsigned
   // in `index_bits` bits. It divides by a number that the host knows.
   MagicQuotient,
+  // (key, low and high half of the counter) of type I64: fills four consecutive I32 registers with
+  // the words of Philox4x32-10. Its `width` is 4.
+  Philox,
+
   Variable,  // (initial value)
   Assign,    // (variable, value)
   // (element index): fills `width` consecutive registers from buffer `slot`, with zeros where the
@@ -69,6 +90,9 @@ enum class Code : std::uint8_t {
 enum class Access : std::uint8_t {
   Plain,
   Atomic,  // A relaxed store of one element to global memory. Two such stores don't race.
+  // As Atomic, but it stores the instruction's `op` of the old and the new value: Add, Maximum or
+  // Minimum, on 32 or 64 bits.
+  Join,
 };
 
 struct Instruction {

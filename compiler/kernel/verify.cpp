@@ -19,7 +19,7 @@ bool index_takes(Op op) {
   return std::ranges::find(kOps, op) != std::end(kOps);
 }
 
-bool is_half(Type type) { return type == Type::F16 || type == Type::BF16; }
+bool is_narrow(Type type) { return fissure::is_narrow(dtype_of(type, 64)); }
 
 class Verifier {
  public:
@@ -114,9 +114,9 @@ class Verifier {
     if (op.op == Op::Cast) {
       const Type result = declared(instruction.result);
       takes(instruction, {type});
-      require(
-          (type != Type::Index || !is_half(result)) && (result != Type::Index || !is_half(type)),
-          "an index is cast to or from a half type");
+      require((type != Type::Index || !is_narrow(result)) &&
+                  (result != Type::Index || !is_narrow(type)),
+              "an index is cast to or from a narrow float");
       define(instruction.result, result);
       return;
     }
@@ -141,9 +141,14 @@ class Verifier {
     require(width > 0 && std::has_single_bit(static_cast<unsigned>(width)) &&
                 width <= kVectorBytes / size_of(buffer.dtype),
             "a vector's width is not a power of two within 16 bytes");
-    require(instruction.access != Access::Atomic ||
+    require(instruction.access == Access::Plain ||
                 (is_store && width == 1 && buffer.space == Space::Global),
             "an atomic access is not a store of one element to global memory");
+    const Op op = instruction.op;
+    require(instruction.access != Access::Join ||
+                (size_of(buffer.dtype) >= 4 &&
+                 (op == Op::Add || op == Op::Maximum || op == Op::Minimum)),
+            "a store joins values in a way that no atomic instruction does");
     require(!is_store || !buffer.read_only, "a store goes to a read-only buffer");
     require(instruction.predicate == kNoReg || read(instruction.predicate) == Type::Bool,
             "a predicate is not a bool");
@@ -198,6 +203,12 @@ class Verifier {
       case Code::MagicQuotient:
         takes(instruction, {Type::Index, Type::Index, Type::Index});
         return define(instruction.result, Type::Index);
+      case Code::Philox:
+        takes(instruction, {Type::I64, Type::I64, Type::I64});
+        require(instruction.width == kPhiloxWords, "Philox does not give four words");
+        for (int word = 0; word < kPhiloxWords; ++word)
+          define(instruction.result + word, Type::I32);
+        return;
       case Code::Variable:
         takes(instruction, {operand(instruction, 0)});
         return define(instruction.result, operand(instruction, 0), State::Variable);

@@ -51,6 +51,7 @@ void verify(const Graph& graph) {
   for (int id = 0; id < graph.steps.size(); ++id) {
     const Step& step = graph.steps[id];
     ensure(product_of(step.shape).hint() > 0, "graph: a step is empty");
+    ensure(!is_complex(step.dtype), "graph: a step is complex");
     for (const int operand : step.operands) {
       ensure(operand >= 0 && operand < id, "graph: an operand comes after its user");
     }
@@ -69,7 +70,14 @@ void verify(const Graph& graph) {
         break;
       case Step::Kind::Library:
         break;
-      default:
+      case Step::Kind::Input:
+      case Step::Kind::Uniform:
+      case Step::Kind::Position:
+      case Step::Kind::Random:
+      case Step::Kind::Compute:
+      case Step::Kind::Select:
+      case Step::Kind::Scan:
+      case Step::Kind::Copy:
         for (std::size_t i = 0; i < step.operands.size(); ++i)
           verify_shape(shape_of(i), step.shape);
     }

@@ -2,7 +2,7 @@
 //
 // Every view, and the addressing of every pad, cat and lookup, is a `map` of index expressions over
 // the variables of the step's own axes. No later stage knows which op a map came from. No step is
-// empty, nothing stretches, and operands come before their users.
+// empty, nothing stretches, no value is complex, and operands come before their users.
 #pragma once
 
 #include <fissure/fusion.h>
@@ -39,6 +39,7 @@ struct Step {
     Input,     // Argument number `input`.
     Uniform,   // `size` holds the bits of every element.
     Position,  // map[0], as an i64.
+    Random,    // (seed, offset): number map[0] of Op::Uniform's stream.
     Compute,   // The pointwise `op`.
     View,      // (x), at `map`.
     Select,    // (a, b): a where map[0] lies in [0, size), else b.
@@ -47,7 +48,7 @@ struct Step {
     Scan,     // (x), along axes[0].
     Copy,     // (x), in memory of its own. If `op` is Cut, only later kernels read it.
     Scatter,  // (a Copy, index, source): overwrites the copy at `map`, which is as a Gather's but
-              // over the index's axes.
+              // over the index's axes. Unless `op` is Copy, it joins the old and the new value.
     Library,  // `op` of the operands, with `axes` as its attributes.
   };
   Kind kind = Kind::Input;
@@ -69,7 +70,8 @@ struct Sink {
   DType dtype = DType::F32;
   Sizes shape;
   std::optional<Dims> axis_order;
-  int target = -1;  // The input that an update writes; -1 for a new output.
+  int target = -1;         // The input that an update writes; -1 for a new output.
+  bool has_parts = false;  // Its last axis holds those of complex numbers, and must lie innermost.
 };
 
 struct Graph {

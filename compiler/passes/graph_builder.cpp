@@ -19,8 +19,8 @@ int weight_of(const Indices& map) {
 /// Whether every value survives the cast, and no later cast can tell that it was made.
 bool widens(DType from, DType to) {
   if (from == DType::Bool) return true;
-  if (to == DType::F64) return is_floating(from);
-  return to == DType::F32 ? is_half(from) : to == DType::I64 && from == DType::I32;
+  if (size_of(to) <= size_of(from)) return false;
+  return is_integer(from) ? is_integer(to) && !is_unsigned(to) : is_floating(to);
 }
 
 Key key_of(const Step& step) {

@@ -2,26 +2,25 @@
 
 #include <limits>
 
+#include "compiler/check.h"
+#include "compiler/graph/op_table.h"
+
 namespace fissure {
 namespace {
 
+/// In the order of Combine.
+constexpr std::array kJoins{Op::Add, Op::Mul, Op::Maximum, Op::Minimum};
+
 Combine combine_of(Op op) {
-  // clang-format off
-  switch (op) {
-    case Op::Prod: case Op::Cumprod: return Combine::Prod;
-    case Op::Max: case Op::Cummax: return Combine::Max;
-    case Op::Min: case Op::Cummin: return Combine::Min;
-    case Op::Argmax: return Combine::Argmax;
-    case Op::Argmin: return Combine::Argmin;
-    default: return Combine::Sum;
+  if (op == Op::Argmax || op == Op::Argmin) {
+    return op == Op::Argmax ? Combine::Argmax : Combine::Argmin;
   }
-  // clang-format on
+  const auto* found = std::ranges::find(kJoins, info(op).joins);
+  ensure(found != kJoins.end(), "lower: a reduction or scan has no way to join its elements");
+  return static_cast<Combine>(found - kJoins.begin());
 }
 
-Op pointwise_of(Combine combine) {
-  static constexpr std::array kOps{Op::Add, Op::Mul, Op::Maximum, Op::Minimum};
-  return kOps[static_cast<int>(combine)];
-}
+Op pointwise_of(Combine combine) { return kJoins.at(static_cast<int>(combine)); }
 
 Size row_length(const Sizes& shape, const Dims& axes) {
   return product_of(pick_axes(shape, axes, true));

@@ -45,7 +45,7 @@ std::vector<Result> Executable::execute(std::span<const Argument> arguments, Con
   const Place place = context.place();
   const cuda::Capture capture(place);
   std::vector<std::int64_t> values;
-  const std::shared_ptr<const Plan> plan = state_->cache.plan_for(arguments, place.device, values);
+  const std::shared_ptr<const Plan> plan = state_->cache.plan_for(arguments, place, values);
 
   const bool on_gpu = place.device != Place::kSimulator;
   const bool defers = on_gpu && check == IndexCheck::Deferred;
@@ -68,7 +68,7 @@ std::vector<Result> Executable::execute(std::span<const Argument> arguments, Con
 
 Explanation Executable::explain(std::span<const Argument> arguments, Place place) {
   check_signature(fusion(), arguments);
-  const auto plan = make_plan(fusion(), state_->cache.options, arguments, place.device, true);
+  const auto plan = make_plan(fusion(), state_->cache.options, arguments, place, true);
   Explanation explanation{.text = plan->explanation};
   for (cuda::Source& source : sources_of(*plan))
     explanation.kernels.push_back(std::move(source.text));
@@ -83,15 +83,13 @@ void Executable::check_indices(Place place) {
 std::vector<cuda::Source> sources_for(Executable& executable, std::span<const Argument> arguments,
                                       Place place) {
   std::vector<std::int64_t> values;
-  return sources_of(
-      *ExecutableAccess::cache_of(executable).plan_for(arguments, place.device, values));
+  return sources_of(*ExecutableAccess::cache_of(executable).plan_for(arguments, place, values));
 }
 
 std::vector<PlannedOutput> outputs_for(Executable& executable,
                                        std::span<const Argument> arguments) {
   std::vector<std::int64_t> values;
-  const auto plan =
-      ExecutableAccess::cache_of(executable).plan_for(arguments, Place::kSimulator, values);
+  const auto plan = ExecutableAccess::cache_of(executable).plan_for(arguments, {}, values);
   std::vector<PlannedOutput> outputs;
   outputs.reserve(plan->outputs.size());
   for (const auto& [view, input, is_input] : plan->outputs) {

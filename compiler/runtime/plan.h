@@ -46,6 +46,7 @@ struct Plan {
   };
 
   int device = Place::kSimulator;
+  bool deterministic = false;
   DeviceDescription description;
   Program program;
   std::vector<Slot> bytes;  // Per buffer. The first buffers are the arguments, and have none.

@@ -14,16 +14,24 @@ Plan::View view_of(ProgramBuilder& program, int buffer, DType dtype, const Strid
           program.slot_of(view.offset)};
 }
 
-Plan::View whole(ProgramBuilder& program, const Segmentation& segmentation, int number) {
-  const Buffer& buffer = segmentation.buffers[number];
-  return view_of(program, number, buffer.dtype, {buffer.shape, buffer.strides});
+Plan::View whole(ProgramBuilder& program, const Segmentation& segmentation, int number,
+                 DType dtype) {
+  Strided view = {segmentation.buffers[number].shape, segmentation.buffers[number].strides};
+  if (is_complex(dtype)) {
+    view.shape.pop_back();
+    view.strides.pop_back();
+    for (Size& stride : view.strides) stride = stride / 2;
+  }
+  return view_of(program, number, dtype, view);
 }
 
 Plan::Task library_task(ProgramBuilder& program, const Graph& graph,
                         const Segmentation& segmentation, const Stage& stage) {
   const Step& step = graph.steps[stage.step];
-  Plan::Library library{
-      step.op, step.axes, {}, whole(program, segmentation, segmentation.homes[stage.step])};
+  Plan::Library library{step.op,
+                        step.axes,
+                        {},
+                        whole(program, segmentation, segmentation.homes[stage.step], step.dtype)};
   std::vector<int> buffers{library.result.buffer};
   for (std::size_t i = 0; i < step.operands.size(); ++i) {
     const Step& operand = graph.steps[step.operands[i]];
@@ -90,11 +98,12 @@ void build_plan(Plan& plan, const Fusion& fusion, const Aliases& aliases, const 
   }
   for (std::size_t i = 0; i < aliases.outputs.size(); ++i) {
     const auto& [input, is_input, view] = aliases.outputs[i];
-    plan.outputs.push_back(
-        {input >= 0
-             ? view_of(program, input, fusion[fusion.outputs()[i].value].dtype, view)
-             : whole(program, segmentation, segmentation.sink_buffers[graph.output_sinks[i]]),
-         input, is_input});
+    const DType dtype = fusion[fusion.outputs()[i].value].dtype;
+    plan.outputs.push_back({input >= 0
+                                ? view_of(program, input, dtype, view)
+                                : whole(program, segmentation,
+                                        segmentation.sink_buffers[graph.output_sinks[i]], dtype),
+                            input, is_input});
   }
 
   plan.bytes.resize(segmentation.buffers.size());

@@ -17,7 +17,7 @@ PlanCache::PlanCache(Fusion fusion, Options options)
   if (this->options.device) check_device(*this->options.device);
 }
 
-std::shared_ptr<const Plan> PlanCache::plan_for(std::span<const Argument> arguments, int device,
+std::shared_ptr<const Plan> PlanCache::plan_for(std::span<const Argument> arguments, Place place,
                                                 std::vector<std::int64_t>& values) {
   check_signature(fusion, arguments);
   const auto failed_guard = [&](const Plan& plan) {
@@ -31,7 +31,7 @@ std::shared_ptr<const Plan> PlanCache::plan_for(std::span<const Argument> argume
 
   std::optional<Topic> failed;
   for (const auto& plan : *plans) {
-    if (plan->device != device) continue;
+    if (plan->device != place.device || plan->deterministic != place.deterministic) continue;
     const std::optional<Topic> topic = failed_guard(*plan);
     if (!topic) {
       if (plan != plans->front()) put_first(plan);
@@ -40,7 +40,7 @@ std::shared_ptr<const Plan> PlanCache::plan_for(std::span<const Argument> argume
     if (!failed) failed = topic;
   }
 
-  std::shared_ptr<const Plan> plan = make_plan(fusion, options, arguments, device, false);
+  std::shared_ptr<const Plan> plan = make_plan(fusion, options, arguments, place, false);
   ensure(!failed_guard(*plan), "guards: a plan does not fit the call that it was made for");
   put_first(plan);
   lock.lock();

@@ -13,7 +13,7 @@ class PlanCache {
   PlanCache(Fusion fusion, Options options);
 
   /// Finds or makes the plan for a call, and fills `values` from its program.
-  std::shared_ptr<const Plan> plan_for(std::span<const Argument> arguments, int device,
+  std::shared_ptr<const Plan> plan_for(std::span<const Argument> arguments, Place place,
                                        std::vector<std::int64_t>& values);
 
   /// What the plans so far have used, and which kinds of guard have failed.

@@ -33,6 +33,7 @@ class BodyBuilder {
       if (!plan_.stored[id]) continue;
       add({.kind = Term::Kind::Store,
            .dtype = step.dtype,
+           .op = step.kind == Step::Kind::Scatter ? step.op : Op::Copy,
            .operands = {value},
            .checks = checks,
            .index = dot(position, plan_.buffers[plan_.homes[id]].strides),
@@ -75,6 +76,10 @@ class BodyBuilder {
                     .operands = {value_at(step.operands[0], looked_up(step, at, checked))},
                     .checks = {checked}});
       }
+      case Step::Kind::Random:
+        term.kind = Term::Kind::Random;
+        term.index = Substitution(at)(step.map[0]);
+        break;
       case Step::Kind::Position:
       case Step::Kind::Select:
         term.kind = step.kind == Step::Kind::Select ? Term::Kind::Select : Term::Kind::Position;

@@ -11,6 +11,7 @@ struct Term {
   enum class Kind : std::uint8_t {
     Uniform,   // The bits in `size`.
     Position,  // `index`, as an i64.
+    Random,    // (seed, offset): number `index` of Op::Uniform's stream.
     Load,      // Element `index` of `buffer`.
     Compute,   // `op` of the operands; Op::Copy passes its operand on.
     Select,    // (a, b): a where `index` lies in [0, size), else b.
@@ -18,7 +19,7 @@ struct Term {
     // in [0, size). Otherwise it is 0, and the flag is raised if all Insides in `index` hold.
     Check,
     Result,  // Of a Fold.
-    Store,   // (value), to element `index` of `buffer`.
+    Store,  // (value), to element `index` of `buffer`; joined with it by `op`, unless that is Copy.
   };
   Kind kind = Kind::Uniform;
   DType dtype = DType::F32;

@@ -1,5 +1,6 @@
 #include "compiler/schedule/evaluate.h"
 
+#include <cmath>
 #include <utility>
 
 #include "compiler/schedule/vectors.h"
@@ -48,7 +49,8 @@ class StripEvaluator {
     ElementSet set;
     for (int lane = 0; lane < strip_.width; ++lane) {
       set.at(term.buffer, lanes_[lane](term.index)).reg = strip_.values.at(term.operands[0])[lane];
-      if (scatters) std::exchange(set, {}).store(emitter_, strip_.valid, kernel::Access::Atomic);
+      if (scatters)
+        std::exchange(set, {}).store(emitter_, strip_.valid, kernel::Access::Atomic, term.op);
     }
     set.store(emitter_, strip_.valid);
   }
@@ -63,6 +65,8 @@ class StripEvaluator {
         return emitter_.uniform(term.size, term.dtype);
       case Term::Kind::Position:
         return emitter_.cast(emitter_.reg(lanes_[lane](term.index)), Type::I64);
+      case Term::Kind::Random:
+        return random(term.dtype, operands[0], operands[1], lanes_[lane](term.index));
       case Term::Kind::Select:
         return emitter_.where(emitter_.within(lanes_[lane](term.index), term.size), operands[0],
                               operands[1]);
@@ -74,6 +78,30 @@ class StripEvaluator {
     if (term.op == Op::Copy) return operands[0];
     if (term.op == Op::Cast) return emitter_.cast(operands[0], kernel::type_of(term.dtype));
     return emitter_.compute(term.op, std::move(operands));
+  }
+
+  /// Neighbours have one counter, and so share its instruction.
+  Reg random(DType dtype, Reg seed, Reg offset, Index number) {
+    const Type type = kernel::type_of(dtype);
+    const int words = size_of(dtype) / 4;
+    const auto [counter, place] = divide(number, kernel::kPhiloxWords / words);
+    const Reg first =
+        emitter_.philox(seed, emitter_.cast(emitter_.reg(counter), Type::I64), offset);
+    // The upper bits of the element's word, as a fraction of so many places.
+    const auto fraction = [&, place = place](int word, int bits, int places) {
+      const bool is_fixed = place.linear == nullptr && place.offset.is_literal();
+      Reg chosen = first + word + (is_fixed ? static_cast<int>(place.offset.literal) * words : 0);
+      for (int i = 1; !is_fixed && i * words < kernel::kPhiloxWords; ++i) {
+        const Reg is_it = emitter_.compute(Op::Eq, {emitter_.reg(place), emitter_.integer(i)});
+        chosen = emitter_.where(is_it, first + i * words + word, chosen);
+      }
+      const Reg upper = emitter_.compute(Op::LogicalShiftRight,
+                                         {chosen, emitter_.constant(Type::I32, 32 - bits)});
+      return emitter_.compute(
+          Op::Mul, {emitter_.cast(upper, type), emitter_.number(type, std::ldexp(1.0, -places))});
+    };
+    if (words == 1) return fraction(0, 24, 24);
+    return emitter_.compute(Op::Add, {fraction(0, 27, 27), fraction(1, 26, 53)});
   }
 
   Reg check(const Term& term, Reg operand, int lane) {

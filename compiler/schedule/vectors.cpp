@@ -96,12 +96,12 @@ void ElementSet::load(Emitter& emitter, Reg valid) {
   });
 }
 
-void ElementSet::store(Emitter& emitter, Reg valid, kernel::Access access) {
+void ElementSet::store(Emitter& emitter, Reg valid, kernel::Access access, Op joins) {
   for_each_run(emitter.workshop, [&](std::span<Element* const> run) {
     std::vector<Reg> values;
     for (const Element* element : run) values.push_back(element->reg);
     emitter.store(emitter.global(run[0]->buffer), emitter.reg(run[0]->address), values, valid,
-                  access);
+                  access, joins);
     note_width(emitter.workshop.planning, run.size());
   });
 }

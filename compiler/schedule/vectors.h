@@ -27,7 +27,8 @@ class ElementSet {
 
   /// Sets each element's register. `valid` also applies to a buffer that the kernel writes.
   void load(Emitter& emitter, Reg valid);
-  void store(Emitter& emitter, Reg valid, kernel::Access access = kernel::Access::Plain);
+  void store(Emitter& emitter, Reg valid, kernel::Access access = kernel::Access::Plain,
+             Op joins = Op::Copy);
 
  private:
   std::map<std::array<std::int64_t, 4>, Element> elements_;

@@ -288,6 +288,10 @@ class Segmenter {
                     [&](std::int64_t axis) { return !std::ranges::binary_search(kept, axis); });
       for (std::int64_t& axis : order) axis = std::ranges::lower_bound(kept, axis) - kept.begin();
     }
+    if (sink != nullptr && sink->has_parts) {
+      std::erase(order, std::ssize(order) - 1);
+      order.push_back(std::ssize(order));
+    }
     return new_buffer(step.dtype, step.shape, order);
   }
 

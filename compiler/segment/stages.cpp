@@ -91,6 +91,7 @@ class StageFinder {
       }
       Cost& cost = costs_[id];
       if (step.kind == Step::Kind::Compute) cost.instructions = info(step.op).cost;
+      if (step.kind == Step::Kind::Random) cost.instructions = info(Op::Uniform).cost;
       for (const int operand : step.operands) {
         // What is broadcast comes from a cache.
         const bool grows =

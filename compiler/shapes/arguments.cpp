@@ -179,7 +179,8 @@ std::int64_t read_probe(const Fusion& fusion, std::span<const Argument> argument
                    fusion[fusion.inputs()[probe.argument].value].dtype);
   }
   std::int64_t bits = 0;
-  std::memcpy(&bits, tensor->data, size_of(tensor->dtype));
+  const int bytes = size_of(part_of(tensor->dtype));
+  std::memcpy(&bits, static_cast<const char*>(tensor->data) + probe.detail * bytes, bytes);
   return bits;
 }
 
@@ -189,11 +190,13 @@ std::vector<Described> describe(Algebra& algebra, const Fusion& fusion,
   SharedSizes shared = shared_sizes(arguments);
   for (int i = 0; i < arguments.size(); ++i) {
     const Input& input = fusion.inputs()[i];
-    const auto read = [&](Probe::Kind kind) {
-      return symbol(algebra, {kind, i}, read_probe(fusion, arguments, {kind, i}));
+    const auto read = [&](Probe::Kind kind, int part = 0) {
+      return symbol(algebra, {kind, i, part}, read_probe(fusion, arguments, {kind, i, part}));
     };
     if (fusion[input.value].is_scalar || input.on_host) {
       described[i].value = read(Probe::Kind::Value);
+      if (is_complex(fusion[input.value].dtype))
+        described[i].imaginary = read(Probe::Kind::Value, 1);
       continue;
     }
     const auto& actual = std::get<TensorRef>(arguments[i]);
@@ -207,6 +210,17 @@ std::vector<Described> describe(Algebra& algebra, const Fusion& fusion,
     check_layout(tensor, input.layout, i);
   }
   return described;
+}
+
+std::vector<Described> as_parts(const Fusion& fusion, std::vector<Described> inputs) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!is_complex(fusion[fusion.inputs()[i].value].dtype)) continue;
+    Strided& tensor = inputs[i].tensor;
+    for (Size& stride : tensor.strides) stride = stride * 2;
+    tensor.shape.emplace_back(2);
+    tensor.strides.emplace_back(1);
+  }
+  return inputs;
 }
 
 int input_number(const Fusion& fusion, Value value) {

@@ -25,8 +25,12 @@ struct Strided {
 struct Described {
   Strided tensor;  // Of a tensor on the device.
   Size address;
-  Size value;  // The bits of a scalar, or of a tensor on the host.
+  Size value;      // The bits of a scalar, or of a tensor on the host.
+  Size imaginary;  // Those of its second part.
 };
+
+/// The inputs as kernels see them: a complex tensor is one of its parts, with a last axis of 2.
+std::vector<Described> as_parts(const Fusion& fusion, std::vector<Described> inputs);
 
 /// Refuses what no guard looks at: the number, kinds, dtypes and ranks of the arguments.
 void check_signature(const Fusion& fusion, std::span<const Argument> arguments);

@@ -11,6 +11,7 @@ struct Resolved {
   Size value;   // The bits of a scalar.
   /// For Slice and Pad, per axis: the position in the operand at which the result starts.
   Sizes starts;
+  Size imaginary;  // The bits of that part of a complex tensor on the host.
 };
 
 /// One per node. Throws UserError "<op> (value <id>): <cause>".

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "compiler/check.h"
+#include "compiler/simulator/philox.h"
 #include "compiler/simulator/program.h"
 
 namespace fissure::simulator {
@@ -133,6 +134,19 @@ class Interpreter {
                            (instruction.code == Code::Compute && instruction.op != Op::ShiftRight);
     throw Breach{overflows ? kOverflow : "an index division or shift with an operand out of range",
                  thread, details};
+  }
+
+  void philox(const Instruction& instruction) {
+    const Lanes key = lanes(instruction.operands[0]);
+    const Lanes low = lanes(instruction.operands[1]);
+    const Lanes high = lanes(instruction.operands[2]);
+    const int count = std::min(reach(), std::max({key.stored(), low.stored(), high.stored()}));
+    for (int thread = 0; thread < count; ++thread) {
+      const auto words = philox_words(key[thread], low[thread], high[thread]);
+      for (int i = 0; i < words.size(); ++i) {
+        lanes(instruction.result + i).overwrite(count)[thread] = words[i];
+      }
+    }
   }
 
   void assign(Reg variable, Reg value) {
@@ -275,6 +289,8 @@ class Interpreter {
       case Code::Residue:
       case Code::MagicQuotient:
         return compute(program_.steps[position_], lanes(instruction.result), instruction.operands);
+      case Code::Philox:
+        return philox(instruction);
       case Code::Variable:
         defining_threads_[program_.places[instruction.result]] = active_.size();
         return copy(lanes(instruction.operands[0]), lanes(instruction.result));

@@ -71,7 +71,7 @@ Memory::Memory(const kernel::Kernel& kernel, const kernel::Launch& launch,
     if (instruction.code == Code::Load) buffers_[instruction.slot].is_loaded = true;
     if (instruction.code != Code::Store) continue;
     buffers_[instruction.slot].is_stored = true;
-    buffers_[instruction.slot].has_atomics |= instruction.access == kernel::Access::Atomic;
+    buffers_[instruction.slot].has_atomics |= instruction.access != kernel::Access::Plain;
   }
 
   std::vector<Bound*> global;
@@ -148,7 +148,7 @@ void Memory::check_order(const Instruction& instruction, Threads threads, const 
   const int cells = instruction.width * bound.cells_per_element;
   const bool is_load = instruction.code == Code::Load;
   const bool read_only = bound.buffer.read_only;
-  const bool atomic = instruction.access == kernel::Access::Atomic;
+  const bool atomic = instruction.access != kernel::Access::Plain;
   for (const int thread : threads) {
     const std::int64_t first = bound.first_cell + indices[thread] * bound.cells_per_element;
     for (std::int64_t cell = first; cell < first + cells; ++cell) {
@@ -173,7 +173,7 @@ void Memory::check_written(const Instruction& instruction, Threads threads, cons
       };
       const auto first = flag(offset);
       const auto last = flag(offset + instruction.width * size);
-      if (instruction.code == Code::Store) {
+      if (instruction.code == Code::Store && instruction.access != kernel::Access::Join) {
         std::fill(first, last, false);
       } else if (std::find(first, last, true) != last) {
         breach("a read of global memory never written", instruction, thread, indices[thread]);
@@ -192,13 +192,14 @@ void Memory::load(const Instruction& instruction, Threads threads, const Bits* i
                   Bits* const* values) {
   check(instruction, threads, indices);
   const Bound& bound = buffers_[instruction.slot];
+  const bool is_bool = bound.buffer.dtype == DType::Bool;
   with_word(bound.buffer.dtype, [&](auto word) {
     for (int element = 0; element < instruction.width; ++element) {
       const std::byte* data = bound.data + element * sizeof word;
       Bits* lanes = values[element];
       for (const int thread : threads) {
         std::memcpy(&word, data + indices[thread] * sizeof word, sizeof word);
-        lanes[thread] = sizeof word == sizeof(bool) ? word != 0 : word;
+        lanes[thread] = is_bool ? word != 0 : word;
       }
     }
   });
@@ -208,12 +209,21 @@ void Memory::store(const Instruction& instruction, Threads threads, const Bits* 
                    const Bits* const* values) {
   check(instruction, threads, indices);
   const Bound& bound = buffers_[instruction.slot];
+  const LaneFunction join = instruction.access == kernel::Access::Join
+                                ? lane_function(instruction.op, bound.buffer.dtype)
+                                : nullptr;
   with_word(bound.buffer.dtype, [&](auto word) {
     for (int element = 0; element < instruction.width; ++element) {
       std::byte* data = bound.data + element * sizeof word;
       const Bits* lanes = values[element];
       for (const int thread : threads) {
-        word = lanes[thread];
+        Bits value = lanes[thread];
+        if (join != nullptr) {
+          std::memcpy(&word, data + indices[thread] * sizeof word, sizeof word);
+          const Bits old = word;
+          join(&value, &old, &lanes[thread], nullptr, 1);
+        }
+        word = value;
         std::memcpy(data + indices[thread] * sizeof word, &word, sizeof word);
       }
     }

@@ -13,6 +13,7 @@ using kernel::Reg;
 int result_count(const Instruction& instruction) {
   switch (instruction.code) {
     case Code::Load:
+    case Code::Philox:
       return instruction.width;
     case Code::Assign:
     case Code::Store:

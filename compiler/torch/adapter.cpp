@@ -1,13 +1,7 @@
-// All that the compiler knows of libtorch. It reaches CUDA through torch's device-generic
+// Calls on torch's tensors. It reaches CUDA through torch's device-generic
 // interfaces, so that it links against the CPU libraries alone.
 #include <ATen/Context.h>
-#include <ATen/ops/addmm.h>
-#include <ATen/ops/argsort.h>
 #include <ATen/ops/empty.h>
-#include <ATen/ops/from_blob.h>
-#include <ATen/ops/matmul.h>
-#include <ATen/ops/mm.h>
-#include <ATen/ops/topk.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/DeviceGuard.h>
 #include <c10/core/GradMode.h>
@@ -23,13 +17,18 @@
 #include "compiler/shapes/arguments.h"
 #include "compiler/shapes/overlap.h"
 #include "compiler/torch/autograd.h"
+#include "compiler/torch/library.h"
 #include "compiler/torch/plain.h"
 
 namespace fissure {
 namespace {
 
-constexpr std::array kTorchTypes = {at::kDouble, at::kFloat, at::kHalf, at::kBFloat16,
-                                    at::kLong,   at::kInt,   at::kBool};
+// In the order of DType.
+constexpr std::array kTorchTypes = {
+    at::kDouble,        at::kFloat,       at::kHalf,         at::kBFloat16,     at::kLong,
+    at::kInt,           at::kBool,        at::kShort,        at::kChar,         at::kByte,
+    at::kFloat8_e4m3fn, at::kFloat8_e5m2, at::kComplexFloat, at::kComplexDouble};
+static_assert(kTorchTypes.size() == std::size(kDTypeTable));
 
 /// With the index of the current GPU, if it has none.
 at::Device resolved(at::Device device) {
@@ -40,37 +39,6 @@ at::Device resolved(at::Device device) {
            cuda::driver_status().problem);
   at::globalContext().lazyInitDevice(at::kCUDA);
   return device.has_index() ? device : c10::impl::getDeviceGuardImpl(at::kCUDA)->getDevice();
-}
-
-at::Tensor borrow(const TensorRef& tensor, at::Device device) {
-  return at::for_blob(tensor.data, tensor.sizes)
-      .strides(at::IntArrayRef(tensor.strides))
-      .options(at::TensorOptions(to_torch(tensor.dtype)).device(device))
-      .target_device(device)
-      .make_tensor();
-}
-
-/// Vectors become matrices here, since torch would resize the result to do that.
-void multiply(at::Tensor result, at::Tensor a, at::Tensor b) {
-  if (b.dim() == 1) {
-    b = b.unsqueeze(-1);
-    result = result.unsqueeze(-1);
-  }
-  if (a.dim() == 1) {
-    a = a.unsqueeze(0);
-    result = result.unsqueeze(-2);
-  }
-  at::matmul_out(result, a, b);
-}
-
-void linear(const at::Tensor& result, const std::vector<at::Tensor>& operands) {
-  at::Tensor rows = result.view({-1, result.size(-1)});
-  const at::Tensor x = operands[0].reshape({rows.size(0), operands[0].size(-1)});
-  if (operands.size() == 3) {
-    at::addmm_out(rows, operands[2], x, operands[1].t());
-  } else {
-    at::mm_out(rows, x, operands[1].t());
-  }
 }
 
 /// `argument` keeps the capacity of its vectors, so that a repeated call allocates nothing here.
@@ -188,19 +156,12 @@ at::Tensor new_tensor(Result& result, at::Device device, Context& context) {
   return tensor;
 }
 
-/// On a GPU libtorch sorts by bits, which puts a NaN with its sign set below all numbers.
-at::Tensor with_one_nan(const at::Tensor& keys) {
-  if (!keys.is_floating_point()) return keys;
-  return keys.masked_fill(keys.isnan(), std::numeric_limits<float>::quiet_NaN());
-}
-
 }  // namespace
 
 DType from_torch(at::ScalarType type) {
   const auto* found = std::ranges::find(kTorchTypes, type);
   if (found == kTorchTypes.end()) {
-    not_supported("the dtype {} is not supported; use f64, f32, f16, bf16, i64, i32 or bool",
-                  c10::toString(type));
+    not_supported("the dtype {} is not supported", c10::toString(type));
   }
   return static_cast<DType>(found - kTorchTypes.begin());
 }
@@ -221,9 +182,10 @@ bool load_torch_cuda() {
 TorchContext::TorchContext(at::Device device) : device_(resolved(device)) {}
 
 Place TorchContext::place() const {
-  if (device_.is_cpu()) return {};
+  const bool deterministic = at::globalContext().deterministicAlgorithms();
+  if (device_.is_cpu()) return {.deterministic = deterministic};
   const auto* cuda = c10::impl::getDeviceGuardImpl(at::kCUDA);
-  return {device_.index(), cuda->getStreamNativeHandle(cuda->getStream(device_))};
+  return {device_.index(), cuda->getStreamNativeHandle(cuda->getStream(device_)), deterministic};
 }
 
 Allocation TorchContext::allocate(std::size_t bytes) {
@@ -237,27 +199,17 @@ Allocation TorchContext::allocate(std::size_t bytes) {
   return {storage->mutable_data(), std::move(storage)};
 }
 
-void TorchContext::run_library(const LibraryCall& call) {
-  const PlainDispatch plain;
-  std::vector<at::Tensor> operands;
-  operands.reserve(call.operands.size());
-  for (const TensorRef& operand : call.operands) operands.push_back(borrow(operand, device_));
-  at::Tensor result = borrow(call.result, device_);
-  const Dims& attributes = call.attributes;
+void TorchContext::run_library(const LibraryCall& call) { run_in_libtorch(call, device_); }
 
-  if (call.op == Op::Matmul) {
-    multiply(result, operands[0], operands[1]);
-  } else if (call.op == Op::Linear) {
-    linear(result, operands);
-  } else if (call.op == Op::Argsort) {
-    at::argsort_out(result, with_one_nan(operands[0]), /*stable=*/true, attributes[0],
-                    attributes[1] != 0);
-  } else {
-    ensure(call.op == Op::Topk, "torch: not a library op");
-    at::Tensor values = at::empty(result.sizes(), operands[0].options());
-    at::topk_out(values, result, with_one_nan(operands[0]), result.size(attributes[0]),
-                 attributes[0], attributes[1] != 0);
-  }
+at::Tensor draw_seed(at::Device device) {
+  const PlainDispatch plain;
+  return at::empty({}, at::TensorOptions(at::kLong).device(resolved(device))).random_();
+}
+
+at::Device device_of(const Fusion& fusion, const std::vector<TorchArgument>& arguments,
+                     std::optional<at::Device> device) {
+  check_arguments(fusion, arguments);
+  return device_of(fusion.inputs(), arguments, device);
 }
 
 std::vector<at::Tensor> execute(Executable& executable, const std::vector<TorchArgument>& arguments,

@@ -68,5 +68,8 @@ Group reduction_faults();
 Group segment_faults();
 Group type_faults();
 Group lookup_faults();
+Group random_faults();
+Group accumulation_faults();
+Group format_faults();
 
 }  // namespace fissure::faults

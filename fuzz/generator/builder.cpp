@@ -35,7 +35,7 @@ Value Builder::host_input(DType dtype) {
 }
 
 Value Builder::scalar_input(DType dtype, Role role, const Extent& bound) {
-  require(swarm.allows(Trait::RuntimeScalars));
+  require(swarm.allows(Trait::RuntimeScalars) && !is_complex(dtype));
   std::array<Concrete, kVariants> values;
   for (int v = 0; v < kVariants; ++v) values[v] = {dtype, true, {}, bound.in[v]};
   return add({{.dtype = dtype, .is_scalar = true}}, {.role = role, .bound = bound, .bits = 3},
@@ -43,6 +43,7 @@ Value Builder::scalar_input(DType dtype, Role role, const Extent& bound) {
 }
 
 Value Builder::constant(Scalar value, DType dtype) {
+  require(!is_complex(dtype));
   value = held_as(value, dtype);
   const double magnitude =
       std::visit([](auto x) { return std::abs(static_cast<double>(x)); }, value);
@@ -59,6 +60,7 @@ Value Builder::apply(Op op, std::vector<Value> operands, Dims attributes) {
 }
 
 Value Builder::cast(Value x, DType dtype) {
+  require(!is_complex(dtype) || !draft[x].is_scalar);
   return add_op({.op = Op::Cast, .dtype = dtype, .operands = {x}});
 }
 
@@ -68,7 +70,7 @@ void Builder::update(Value target, Value value) {
 }
 
 bool Builder::assign_role(Value x, Role role, const Extent& bound) {
-  while (is_floating(dtype(x)) || role == Role::Positive) {
+  while (is_floating(part_of(dtype(x))) || role == Role::Positive) {
     const Node& node = draft[x];
     if (node.op == Op::Input && facts_[x.id].role == Role::Any) {
       facts_[x.id].role = role;
@@ -156,8 +158,11 @@ Value Builder::add(DraftNode node, Facts facts, std::array<Concrete, kVariants> 
 
 void Builder::estimate_growth(const Node& node, Facts& facts) const {
   const Family family = info(node.op).family;
-  const bool multiplies = node.op == Op::Mul || node.op == Op::Matmul || node.op == Op::Linear;
-  const bool mixes = family == Family::Pointwise || node.op == Op::Cat || multiplies;
+  const bool is_product =
+      node.op == Op::Matmul || node.op == Op::Linear || node.op == Op::GroupedMatmul;
+  const bool multiplies = node.op == Op::Mul || is_product;
+  const bool mixes =
+      family == Family::Pointwise || node.op == Op::Cat || node.op == Op::Complex || multiplies;
   for (std::size_t i = 0; i < (mixes ? node.operands.size() : 1); ++i) {
     const Facts& operand = facts_[node.operands[i].id];
     facts.degree =
@@ -166,7 +171,7 @@ void Builder::estimate_growth(const Node& node, Facts& facts) const {
   }
   const Shape& first = facts_[node.operands[0].id].shape;
   if (node.op == Op::Add || node.op == Op::Sub) ++facts.bits;
-  if (node.op == Op::Matmul || node.op == Op::Linear) facts.bits += bits_of(first.back().most());
+  if (is_product) facts.bits += bits_of(first.back().most());
   if (node.op == Op::Sum || node.op == Op::Cumsum) {
     for (const std::int64_t axis : node.attributes) facts.bits += bits_of(first[axis].most());
   }

@@ -6,20 +6,17 @@ namespace {
 
 // Outside its domain a function gives NaN or overflows, and that hides whatever came before it.
 Role domain_of(const Builder& builder, Op op, Value x) {
-  // clang-format off
-  switch (op) {
-    case Op::Acosh: case Op::Lgamma: case Op::Log: case Op::Log10: case Op::Log1p: case Op::Log2:
-    case Op::Reciprocal: case Op::Rsqrt: case Op::Sqrt: case Op::Pow:
-      return Role::Positive;
-    case Op::Acos: case Op::Asin: case Op::Atanh: case Op::Erfcinv: case Op::Erfinv:
-      return Role::Unit;
-    case Op::Cos: case Op::Cosh: case Op::Exp: case Op::Exp2: case Op::Expm1: case Op::Sin:
-    case Op::Sinh: case Op::Tan:
-      return 3 * builder.facts(x).degree + builder.facts(x).bits > 6 ? Role::Unit : Role::Any;
-    default:
-      return Role::Any;
-  }
-  // clang-format on
+  using enum Op;
+  const auto is_among = [op](std::initializer_list<Op> ops) {
+    return std::ranges::count(ops, op) > 0;
+  };
+  const bool is_real = !is_complex(builder.dtype(x));
+  if (is_real && is_among({Acosh, Lgamma, Log, Log10, Log1p, Log2, Reciprocal, Rsqrt, Sqrt, Pow}))
+    return Role::Positive;
+  if (is_real && is_among({Acos, Asin, Atanh, Erfcinv, Erfinv})) return Role::Unit;
+  const bool is_large = 3 * builder.facts(x).degree + builder.facts(x).bits > 6;
+  return is_large && is_among({Cos, Cosh, Exp, Exp2, Expm1, Sin, Sinh, Tan}) ? Role::Unit
+                                                                             : Role::Any;
 }
 
 Value in_domain(Builder& builder, Op op, Value x) {
@@ -33,11 +30,11 @@ void round_off(Builder& builder, Value result, Value x) {
   builder.attempt([&] {
     if (builder.dtype(result) == DType::Bool && builder.dtype(x) != DType::Bool) {
       if (builder.rank(result) != builder.rank(x) || !builder.choices.percent(55)) return;
-      const Value other = builder.choices.percent(50)
+      const Value other = is_complex(builder.dtype(x)) || builder.choices.percent(50)
                               ? tensor_for(builder, builder.shape(result), builder.dtype(x), x)
                               : draw_scalar(builder, builder.dtype(x));
       builder.apply(Op::Where, {result, x, other});
-    } else if (is_half(builder.dtype(x)) && builder.choices.percent(30)) {
+    } else if (is_narrow(builder.dtype(x)) && builder.choices.percent(30)) {
       builder.cast(result, builder.dtype(x));
     }
   });
@@ -117,6 +114,25 @@ void product_step(Builder& builder, Op op, Value x) {
   builder.apply(op, {x, tensor_of(builder, shape, dtype)});
 }
 
+void grouped_product_step(Builder& builder, Value x) {
+  Choices& choices = builder.choices;
+  if (builder.rank(x) != 2 && builder.rank(x) != 3) x = fresh_tensor(builder, 2);
+  x = as_operand_of(builder, x, Op::GroupedMatmul);
+  const Shape shape = builder.shape(x);
+  const Extent columns = draw_extent(choices, builder.swarm, 8);
+  const Extent groups = shape.size() == 3 ? shape[0] : draw_extent(choices, builder.swarm, 4);
+  Shape other = {shape.back(), columns};
+  if (shape.size() == 2 && choices.percent(60)) other.insert(other.begin(), groups);
+  const Extent size = other.size() == 3 ? shape[0] : shape.size() == 3 ? columns : shape[1];
+  // Running totals of counts, as a router's are; or anything, since ends are clamped.
+  const bool adds_up = builder.swarm.allows(Op::Cumsum) && choices.percent(60);
+  Value ends =
+      draw_index(builder, {groups},
+                 adds_up ? size * 2 / std::max<std::int64_t>(groups.most(), 1) + 2 : size + 2);
+  if (adds_up) ends = builder.apply(Op::Cumsum, {ends}, {0});
+  builder.apply(Op::GroupedMatmul, {x, tensor_of(builder, other, builder.dtype(x)), ends});
+}
+
 // The new value of `target`, made from the target itself.
 Value from_itself(Builder& builder, Value target) {
   Choices& choices = builder.choices;
@@ -145,9 +161,10 @@ Value from_itself(Builder& builder, Value target) {
   const Op op = choices.one_of({Op::Add, Op::Sub, Op::Mul, Op::Maximum});
   value = as_operand_of(builder, value, op);
   const DType dtype = builder.dtype(value);
-  const Value other = kind == 4             ? as(builder, target, dtype)
-                      : choices.percent(65) ? tensor_for(builder, shape, dtype, value)
-                                            : draw_scalar(builder, dtype);
+  const Value other = kind == 4 ? as(builder, target, dtype)
+                      : is_complex(dtype) || choices.percent(65)
+                          ? tensor_for(builder, shape, dtype, value)
+                          : draw_scalar(builder, dtype);
   return builder.apply(op, {value, other});
 }
 
@@ -186,7 +203,8 @@ void cast_step(Builder& builder, Op, Value x) {
   const DType first = builder.dtype(x);
   std::vector<DType> dtypes = builder.swarm.dtypes;
   for (const DType dtype : kAllDTypes) {
-    if (builder.swarm.allows(dtype)) dtypes.push_back(dtype);
+    const int times = dtype <= DType::Bool ? 3 : 1;
+    if (builder.swarm.allows(dtype)) dtypes.insert(dtypes.end(), times, dtype);
   }
   for (int casts = 1 + choices.weighted({6, 3, 1}); casts > 0; --casts) {
     const bool returns = builder.dtype(x) != first && choices.percent(50);
@@ -216,10 +234,23 @@ void factory_step(Builder& builder, Op op, Value x) {
   builder.apply(Op::Add, {x, as(builder, made, builder.dtype(x))});
 }
 
+void random_step(Builder& builder, Op op, Value x) {
+  x = as_operand_of(builder, x, op);
+  const Value drawn = draw_uniform(builder, builder.shape(x), builder.dtype(x));
+  if (!builder.choices.percent(50)) return;
+  const Value mask = builder.apply(Op::Lt, {drawn, builder.constant(0.5, builder.dtype(x))});
+  builder.apply(Op::Where, {mask, x, builder.constant(0.0, builder.dtype(x))});
+}
+
+void parts_step(Builder& builder, Op op, Value x) {
+  x = as_operand_of(builder, x, op);
+  builder.apply(op, op == Op::Complex ? std::vector{x, partner_of(builder, x)} : std::vector{x});
+}
+
 void reduction_step(Builder& builder, Op op, Value x) {
   Dims axes = draw_axes(builder.choices, builder.rank(x));
   const Value result = reduced(builder, op, x, axes);
-  if (is_half(builder.dtype(x))) round_off(builder, result, x);
+  if (is_narrow(builder.dtype(x))) round_off(builder, result, x);
   if (builder.choices.percent(15)) {  // A sibling, which can share the pass over x.
     builder.attempt(
         [&] { reduced(builder, builder.choices.one_of({Op::Sum, Op::Max, Op::Min}), x, axes); });
@@ -271,16 +302,19 @@ void lookup_step(Builder& builder, Op op, Value x) {
                 {axis});
 }
 
-// Where indices repeat, any of their values may land, so most scatters avoid that.
+// Where indices repeat, any of their values may land, so most plain scatters avoid that.
 void scatter_step(Builder& builder, Op op, Value x) {
   Choices& choices = builder.choices;
+  x = as_operand_of(builder, x, op);
   const int axis = draw_axis(choices, builder.rank(x));
   const Extent bound = builder.shape(x)[axis];
   require(bound.least() > 0);
   Shape shape = within(choices, builder.shape(x));
-  const int kind = choices.weighted({3, 2, 4, 1});
+  const int kind =
+      op == Op::Scatter ? choices.weighted({3, 2, 4, 1}) : choices.weighted({1, 2, 1, 8});
   if (kind == 0) shape[axis] = 1;
-  if (kind == 1 && choices.percent(50)) shape[axis] = draw_other_extent(builder, shape, axis);
+  if ((kind == 1 || (kind == 3 && op != Op::Scatter)) && choices.percent(50))
+    shape[axis] = draw_other_extent(builder, shape, axis);
   Value index;
   if (kind == 2) {
     Shape shifts = shape;
@@ -293,7 +327,7 @@ void scatter_step(Builder& builder, Op op, Value x) {
     index = draw_index(builder, shape, bound);
   }
   if (choices.percent(20)) shape[axis] = shape[axis] + 1;
-  const Value source = kind == 1 ? draw_scalar(builder, builder.dtype(x))
+  const Value source = kind == 1 ? draw_scalar(builder, part_of(builder.dtype(x)))
                                  : tensor_of(builder, shape, builder.dtype(x), x);
   builder.apply(op, {x, index, source}, {axis});
 }
@@ -301,6 +335,7 @@ void scatter_step(Builder& builder, Op op, Value x) {
 void library_step(Builder& builder, Op op, Value x) {
   Choices& choices = builder.choices;
   if (op == Op::Matmul || op == Op::Linear) return product_step(builder, op, x);
+  if (op == Op::GroupedMatmul) return grouped_product_step(builder, x);
   if (op == Op::Embedding) {
     const Value table = builder.rank(x) == 2 ? x : fresh_tensor(builder, 2);
     const Shape shape = builder.shape(table);

@@ -65,15 +65,18 @@ int exact_bits(const Builder& builder) {
   int bits = builder.swarm.exact ? 6 : 3;
   for (const Value x : builder.tensors()) {
     const Facts& facts = builder.facts(x);
-    if (builder.dtype(x) == DType::F32 && facts.degree > 0) {
+    if (part_of(builder.dtype(x)) == DType::F32 && facts.degree > 0) {
       bits = std::min(bits, (kF32Bits - facts.bits) / facts.degree);
     }
   }
   return std::max(bits, builder.swarm.elements > (1 << 20) ? 1 : 2);
 }
 
-Data draw_data(Choices& choices, Flavour flavour, int bits, DType dtype, Role role,
-               std::int64_t bound) {
+namespace {
+
+/// Its range may be wider than the dtype.
+Data draw_recipe(Choices& choices, Flavour flavour, int bits, DType dtype, Role role,
+                 std::int64_t bound) {
   const auto seed = static_cast<std::uint64_t>(choices.below(256));
   const auto range = static_cast<double>((1 << bits) - 1);
   if (role == Role::Index) return {Kind::Integers, 0, static_cast<double>(bound - 1), seed};
@@ -96,6 +99,23 @@ Data draw_data(Choices& choices, Flavour flavour, int bits, DType dtype, Role ro
   return {Kind::Uniform, choices.percent(25) ? 0.125 : -high, high, seed};
 }
 
+}  // namespace
+
+Data draw_data(Choices& choices, Flavour flavour, int bits, DType dtype, Role role,
+               std::int64_t bound) {
+  Data data = draw_recipe(choices, flavour, bits, part_of(dtype), role, bound);
+  if (size_of(dtype) > 2 || dtype == DType::Bool || is_half(dtype)) return data;
+  const auto end = [&](double beyond) {
+    return std::visit([](auto x) { return static_cast<double>(x); }, held_as(beyond, dtype));
+  };
+  const double largest = dtype == DType::F8E5M2 ? 57344 : end(1e9);
+  // An unsigned dtype takes the whole range, moved up.
+  if (is_unsigned(dtype) && data.low < 0) data.high -= std::exchange(data.low, 0);
+  data.low = std::max(data.low, end(-largest - 1));
+  data.high = std::min(data.high, largest);
+  return data;
+}
+
 Scalar draw_number(Choices& choices, const Swarm& swarm, DType dtype) {
   if (dtype == DType::Bool) return choices.percent(50);
   const int special = swarm.has(Trait::SpecialValues) ? 4 : 0;
@@ -103,6 +123,9 @@ Scalar draw_number(Choices& choices, const Swarm& swarm, DType dtype) {
   if (kind == 0) return held_as(choices.one_of({1.0, 0.0, 2.0, -1.0}), dtype);
   if (kind == 1) return held_as(choices.one_of({3.0, -2.0, 4.0, 7.0, -5.0, 1.5, -0.5}), dtype);
   if (kind == 3) return choices.one_of(corpus::special_values(dtype));
+  if (is_integer(dtype) && size_of(dtype) < 4) {
+    return held_as(choices.one_of<std::int64_t>({7, 8, 15, 16, 100, -100, 255, 20'000}), dtype);
+  }
   if (dtype == DType::I32) return choices.one_of<std::int64_t>({31, 32, 255, 65'537, -(1 << 30)});
   if (dtype == DType::I64) {
     return choices.one_of<std::int64_t>(

@@ -72,6 +72,9 @@ bool can_pair(const OpInfo& producer, const OpInfo& reader) {
   if (producer.op == Op::Size || reader.op == Op::Full || reader.op == Op::Iota) return false;
   const bool gives_positions = producer.op == Op::Argmax || producer.op == Op::Argmin ||
                                producer.op == Op::Argsort || producer.op == Op::Topk;
+  if (reader.op == Op::Uniform) return producer.takes(DType::I64) || gives_positions;
+  if (producer.op == Op::Complex) return reader.takes(DType::C64);
+  if (producer.op == Op::Real || producer.op == Op::Imag) return reader.takes(DType::F32);
   if (producer.gives_bool) return reader.takes(DType::Bool);
   return gives_positions ? reader.takes(DType::I64) : (producer.dtypes & reader.dtypes) != 0;
 }

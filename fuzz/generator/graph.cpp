@@ -69,6 +69,9 @@ const std::vector<StepKind>& step_kinds() {
       {scan_step, 5, 1, {Cumsum, Cumsum, Cumsum, Cumprod, Cummax, Cummin}},
       {lookup_step, 5, 1, {IndexSelect, Gather, TakeAlongAxis}},
       {scatter_step, 2, 1, {Scatter}},
+      {scatter_step, 3, 1, {ScatterAdd, ScatterAdd, ScatterMax, ScatterMin}},
+      {random_step, 3, 0, {Uniform}},
+      {parts_step, 3, 0, {Real, Imag, Complex, Complex}},
       {library_step, 2, 1, ops_from(Matmul, Topk)},
   });
   return kinds;
@@ -76,7 +79,7 @@ const std::vector<StepKind>& step_kinds() {
 
 // Prefers the ops that need no cast.
 Op draw_op(Builder& builder, const StepKind& kind, Value x) {
-  const DType dtype = is_half(builder.dtype(x)) ? DType::F32 : builder.dtype(x);
+  const DType dtype = is_narrow(builder.dtype(x)) ? DType::F32 : builder.dtype(x);
   std::vector<int> weights;
   weights.reserve(kind.ops.size());
   for (const Op op : kind.ops) {

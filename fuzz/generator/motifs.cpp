@@ -271,7 +271,12 @@ Term gated_unit(const Term& input) {
 Term gelu_and_dropout(const Term& input) {
   const Term x = input.then(Add, input.parameter({input.last()}));
   const Term y = x.then(Mul, 0.7071067811865476).then(Erf).then(Add, 1).then(Mul, x).then(Mul, 0.5);
-  return y.then(Mul, y.read(y.input_on(y.all(), DType::Bool))).then(Mul, 1.25);
+  Builder& builder = y.builder();
+  const Value mask = builder.swarm.allows(Uniform) && y.choices().percent(60)
+                         ? builder.apply(Lt, {draw_uniform(builder, y.shape(), y.dtype()),
+                                              builder.constant(0.8, y.dtype())})
+                         : y.input_on(y.all(), DType::Bool);
+  return y.then(Mul, y.read(mask)).then(Mul, 1.25);
 }
 
 Term momentum_step(const Term& gradient) {
@@ -337,8 +342,8 @@ void motif_step(Builder& builder) {
   try {
     Value x = pick_tensor(builder, 2);
     if (choices.percent(20)) x = square_input(builder, x);
-    const Term result = motif({builder, mutation_percent, as_operand_of(builder, x, Op::Mean)});
-    if (is_half(builder.dtype(x))) builder.cast(result, builder.dtype(x));
+    const Term result = motif({builder, mutation_percent, as_operand_of(builder, x, Op::Var)});
+    if (is_narrow(builder.dtype(x))) builder.cast(result, builder.dtype(x));
   } catch (const DeadEnd&) {
     return;  // What was built so far stays.
   }

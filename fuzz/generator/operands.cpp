@@ -211,6 +211,7 @@ Value draw_scalar(Builder& builder, DType dtype) {
   const OpInfo& any =
       all_ops()[choices.between(static_cast<int>(Op::Abs), static_cast<int>(Op::Where))];
   const OpInfo& row = builder.swarm.exact && any.cost > 3 ? info(Op::Add) : any;
+  require(!is_complex(dtype));
   const DType own = row.takes(dtype) ? dtype : row.takes(DType::F64) ? DType::F64 : DType::I64;
   std::vector<Value> operands;
   operands.reserve(row.arity);
@@ -222,7 +223,7 @@ Value draw_scalar(Builder& builder, DType dtype) {
 
 Value partner_of(Builder& builder, Value x) {
   Choices& choices = builder.choices;
-  const int kind = choices.weighted({25, 72, 3});
+  const int kind = choices.weighted({is_complex(builder.dtype(x)) ? 0 : 25, 72, 3});
   if (kind == 0) return draw_scalar(builder, builder.dtype(x));
   if (kind == 2) return x;
   Shape shape = builder.shape(x);
@@ -267,6 +268,19 @@ Value draw_index(Builder& builder, const Shape& shape, const Extent& bound) {
   if (kind == 2) return builder.apply(Op::Remainder, {any, number(bound)});
   return builder.apply(Op::Minimum,
                        {builder.apply(Op::Maximum, {any, number(0)}), number(bound - 1)});
+}
+
+Value draw_uniform(Builder& builder, const Shape& shape, DType dtype) {
+  Choices& choices = builder.choices;
+  std::vector<Value> operands = {choices.percent(30) ? draw_scalar(builder, dtype)
+                                                     : builder.constant(1.0, dtype)};
+  for (int i = 0; i < 2; ++i) {
+    const bool is_tensor = builder.swarm.allows(DType::I64) && choices.percent(i == 0 ? 40 : 15);
+    operands.push_back(is_tensor ? tensor_of(builder, {}, DType::I64)
+                                 : draw_scalar(builder, DType::I64));
+  }
+  for (const Extent& size : shape) operands.push_back(extent(builder, size));
+  return builder.apply(Op::Uniform, operands);
 }
 
 Value as(Builder& builder, Value x, DType dtype) {

@@ -30,6 +30,9 @@ Value extent(Builder& builder, const Extent& value);
 /// A tensor of this shape, whose values are all from 0 to below `bound`.
 Value draw_index(Builder& builder, const Shape& shape, const Extent& bound);
 
+/// Random numbers, mostly from 0 to 1, whose seed is a scalar or a tensor.
+Value draw_uniform(Builder& builder, const Shape& shape, DType dtype);
+
 /// x, cast only if it has another dtype.
 Value as(Builder& builder, Value x, DType dtype);
 

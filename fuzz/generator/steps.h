@@ -15,6 +15,8 @@ void binary_step(Builder& builder, Op op, Value x);
 void where_step(Builder& builder, Op op, Value x);
 void cast_step(Builder& builder, Op op, Value x);
 void factory_step(Builder& builder, Op op, Value x);
+void random_step(Builder& builder, Op op, Value x);
+void parts_step(Builder& builder, Op op, Value x);
 void reduction_step(Builder& builder, Op op, Value x);
 void normalization_step(Builder& builder, Op op, Value x);
 void scan_step(Builder& builder, Op op, Value x);

@@ -50,7 +50,8 @@ void check_settings(const GeneratorSettings& settings) {
 }
 
 std::vector<DType> draw_dtypes(Choices& choices, const Swarm& swarm) {
-  std::array weights = {10, 3, 3, 2, 2, 2, 1};  // Of kAllDTypes.
+  std::array weights = {24, 6, 6, 4, 4, 4, 2, 2, 1, 1, 1, 1, 1, 1};
+  static_assert(weights.size() == std::size(kAllDTypes));
   for (std::size_t i = 0; i < weights.size(); ++i)
     weights[i] *= swarm.allows(kAllDTypes[i]) ? 1 : 0;
   std::vector<DType> dtypes(2, kAllDTypes[choices.weighted(weights)]);

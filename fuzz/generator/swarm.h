@@ -37,8 +37,11 @@ struct Swarm {
   }
 };
 
-inline constexpr DType kAllDTypes[] = {DType::F32, DType::F16, DType::BF16, DType::F64,
-                                       DType::I64, DType::I32, DType::Bool};
+/// The most usual first.
+inline constexpr DType kAllDTypes[] = {
+    DType::F32, DType::F16,  DType::BF16, DType::F64, DType::I64, DType::I32,    DType::Bool,
+    DType::C64, DType::C128, DType::I16,  DType::I8,  DType::U8,  DType::F8E4M3, DType::F8E5M2};
+static_assert(std::size(kAllDTypes) == std::size(kDTypeTable));
 
 /// Throws UserError for settings that are out of range.
 Swarm draw_swarm(Choices& choices, const GeneratorSettings& settings);

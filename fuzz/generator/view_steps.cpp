@@ -205,7 +205,7 @@ void pad_step(Builder& builder, Op op, Value x) {
   Choices& choices = builder.choices;
   const Shape shape = builder.shape(x);
   const Dims axes = draw_axes(choices, builder.rank(x));
-  std::vector<Value> operands = {x, draw_scalar(builder, builder.dtype(x))};
+  std::vector<Value> operands = {x, draw_scalar(builder, part_of(builder.dtype(x)))};
   for (const std::int64_t axis : axes) {
     std::int64_t croppable = shape[axis].least();
     for (int side = 0; side < 2; ++side) {

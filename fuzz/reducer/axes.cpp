@@ -49,6 +49,9 @@ std::vector<AxisLink> axis_links(const Node& node, std::span<const Concrete> sha
   } else if (node.op == Op::Linear) {
     link_in_order(links, 0, rank(0) - 1);
     for (int i = 1; i < std::ssize(node.operands); ++i) links.push_back({i, 0, node.rank() - 1});
+  } else if (node.op == Op::GroupedMatmul) {
+    links = {{0, rank(0) - 2, node.rank() - 2}, {1, rank(1) - 1, node.rank() - 1}};
+    if (node.rank() == 3) links.push_back({2, 0, 0});
   } else if (node.op == Op::Embedding) {
     link_in_order(links, 1, rank(1));
     links.push_back({0, 1, node.rank() - 1});

@@ -99,10 +99,14 @@ corpus::Data converted(corpus::Data data, DType dtype) {
   for (Scalar& value : data.values) value = held_as(value, dtype);
   if (dtype == DType::Bool && data.values.empty())
     return {corpus::Data::Kind::Integers, 0, 1, data.seed};
-  if (is_integer(dtype)) {
+  if (is_integer(dtype) || dtype == DType::F8E4M3) {
     constexpr double kLargest = 0x7fff'ffff;
-    data.low = std::clamp(std::floor(data.low), -kLargest, kLargest);
-    data.high = std::clamp(std::ceil(data.high), -kLargest, kLargest);
+    const auto held = [&](double end) {
+      return std::visit([](auto x) { return static_cast<double>(x); },
+                        held_as(std::clamp(end, -kLargest, kLargest), dtype));
+    };
+    data.low = held(std::floor(data.low));
+    data.high = held(std::ceil(data.high));
   }
   return data;
 }

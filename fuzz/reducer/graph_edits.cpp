@@ -193,9 +193,10 @@ Edits simplify_operands(const Subject& subject) {
       const Node& operand = best[node.operands[i]];
       const bool is_data = info(node.op).family == Family::Pointwise ||
                            (node.op == Op::Pad && i == 1) || (node.op == Op::Full && i == 0) ||
-                           (node.op == Op::Scatter && i == 2);
+                           (is_scatter(node.op) && i == 2) || node.op == Op::Complex ||
+                           (node.op == Op::Uniform && i < 3);
       const auto set_to = [&](std::int64_t number) {
-        edits.emplace_back([=, dtype = operand.dtype](Draft& draft) {
+        edits.emplace_back([=, dtype = part_of(operand.dtype)](Draft& draft) {
           const Value constant = draft.add_constant(number, dtype);
           draft[value].operands[i] = constant;
         });

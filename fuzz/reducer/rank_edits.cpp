@@ -59,8 +59,8 @@ void drop_from_input(DraftNode& node, const Dropped& dropped) {
 
 // Gives false if the op has nothing left to do.
 bool drop_from_op(Node& node, const Dropped& of_operand, const Dropped& of_result) {
-  if (node.op == Op::Reshape || node.op == Op::Expand || node.op == Op::Full) {
-    drop_entries(node.operands, of_result, 1);
+  if (first_size_operand(node.op) && node.op != Op::Iota) {
+    drop_entries(node.operands, of_result, *first_size_operand(node.op));
     return true;
   }
   if (node.op == Op::Permute) {

@@ -14,8 +14,7 @@ std::int64_t whole(const Concrete& extent) { return std::get<std::int64_t>(exten
 
 // The extent operand that states an axis of the result, if there is one.
 std::optional<std::size_t> extent_of(const Node& node, int axis) {
-  if (node.op == Op::Reshape || node.op == Op::Expand || node.op == Op::Full) return 1 + axis;
-  if (node.op == Op::Iota) return 0;
+  if (const std::optional<int> first = first_size_operand(node.op)) return *first + axis;
   if (node.op == Op::Topk && axis == node.attributes[0]) return 1;
   return std::nullopt;
 }
@@ -163,11 +162,14 @@ void SizeSystem::join_equal_axes(Value value) {
       if (group.from.size() == 1 && group.to.size() == 1)
         join(x, group.from[0], value, group.to[0]);
     }
-  } else if (node.op == Op::Matmul || node.op == Op::Linear) {
+  } else if (node.op == Op::Matmul || node.op == Op::Linear || node.op == Op::GroupedMatmul) {
     const std::int64_t rank = std::ssize(old_sizes(node.operands[1]));
     join(x, std::ssize(old_sizes(x)) - 1, node.operands[1],
          node.op == Op::Linear ? 1 : std::max<std::int64_t>(rank - 2, 0));
-  } else if (node.op == Op::Scatter && !shapes_[node.operands[2].id].is_scalar) {
+    for (int i = 0; node.op == Op::GroupedMatmul && i < 2; ++i) {
+      if (old_sizes(node.operands[i]).size() == 3) join(node.operands[i], 0, node.operands[2], 0);
+    }
+  } else if (is_scatter(node.op) && !shapes_[node.operands[2].id].is_scalar) {
     for (int axis = 0; axis < node.rank(); ++axis)
       join(node.operands[1], axis, node.operands[2], axis);
   }
@@ -205,8 +207,8 @@ void SizeSystem::add_constraints(Value value) {
     for (const Value piece : node.operands) sum.right.push_back(classes_.of(piece, axes[0]));
   } else if (node.op == Op::Topk) {
     at_most(value, x, axes[0]);
-  } else if (node.op == Op::Gather || node.op == Op::Scatter) {
-    const bool has_source = node.op == Op::Scatter && !shapes_[node.operands[2].id].is_scalar;
+  } else if (node.op == Op::Gather || is_scatter(node.op)) {
+    const bool has_source = is_scatter(node.op) && !shapes_[node.operands[2].id].is_scalar;
     for (int axis = 0; axis < node.rank(); ++axis) {
       if (axis != axes[0]) at_most(node.operands[1], x, axis);
       if (has_source) at_most(node.operands[1], node.operands[2], axis);
@@ -232,15 +234,20 @@ std::vector<SizeSystem::Place> SizeSystem::places() const {
 
 bool SizeSystem::lower(Place place, std::int64_t size) {
   Change change(*this);
-  if (size >= this->size(place) || !change.run(classes_.of(place.value, place.axis), size))
-    return false;
+  const bool follows =
+      size < this->size(place) && change.run(classes_.of(place.value, place.axis), size);
+  steps_ += change.changed.size();
+  if (!follows) return false;
   for (const auto& [of, lowered] : change.changed) sizes_[of] = lowered;
   return true;
 }
 
 void SizeSystem::cap(std::int64_t most) {
+  // In a long chain of sizes that can't follow, each would be tried through all the others.
+  const std::size_t most_steps = steps_ + 16 * sizes_.size();
   // A size that is a sum or a product of others may have to stay a little above the cap.
   for (const Place place : places()) {
+    if (steps_ > most_steps) return;
     for (const std::int64_t size : {most, most + 1, 2 * most, 3 * most, 4 * most, 8 * most}) {
       if (lower(place, size)) break;
     }

@@ -25,7 +25,7 @@ class SizeSystem {
   /// Changes nothing and gives false if the other sizes can't follow.
   bool lower(Place place, std::int64_t size);
 
-  /// Lowers every size that can be to at most `most`.
+  /// Lowers every size that can be to at most `most`, the largest first, in linear time.
   void cap(std::int64_t most);
 
   /// Rewrites the call's arguments, the declared shapes and the extents that ops take.
@@ -59,6 +59,7 @@ class SizeSystem {
   Dims sizes_;  // By class.
   std::vector<Constraint> constraints_;
   std::vector<std::vector<int>> constraints_of_;  // By class.
+  std::size_t steps_ = 0;  // Sizes changed so far, also in changes that were given up.
 };
 
 /// Gives the tensor other sizes, and keeps its order of axes and the kind of its gaps and overlaps.

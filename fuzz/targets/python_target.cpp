@@ -144,13 +144,17 @@ class PythonTarget : public Target {
     contract_ = declared["contract"];
     const json& support = declared["support"];
     support_.ops = named(support["ops"], op_named, "op");
-    if (const auto lacking = named(support["without_ops"], op_named, "op"); !lacking.empty()) {
-      for (const OpInfo& op : all_ops()) {
-        if (support["ops"].empty() && op.family != Family::Leaf) support_.ops.insert(op.op);
-        if (lacking.contains(op.op)) support_.ops.erase(op.op);
-      }
-    }
     support_.dtypes = named(support["dtypes"], dtype_named, "dtype");
+    // A target gets what a later release adds only by naming it.
+    for (const OpInfo& op : all_ops()) {
+      const bool is_usual = op.family != Family::Leaf && corpus::format_version(op.op) == 1;
+      if (support["ops"].empty() && is_usual) support_.ops.insert(op.op);
+    }
+    for (const Op op : named(support["without_ops"], op_named, "op")) support_.ops.erase(op);
+    for (const DTypeInfo& row : kDTypeTable) {
+      if (support["dtypes"].empty() && corpus::format_version(row.dtype) == 1)
+        support_.dtypes.insert(row.dtype);
+    }
     std::set<std::string> without = support["without"];
     for (const CallTrait& trait : call_traits()) {
       const std::string name(trait.name);

@@ -1,3 +1,4 @@
+#include <ATen/ops/scalar_tensor.h>
 #include <fissure/torch.h>
 #include <fmt/ranges.h>
 #include <torch/csrc/autograd/python_variable.h>
@@ -34,7 +35,11 @@ TorchArgument argument_from(py::handle object, std::size_t position) {
     return tensor;
   }
   if (const std::optional<Scalar> scalar = scalar_from(object)) return *scalar;
-  if (is_number(object, "Complex")) not_supported("input {} is a complex number", position);
+  if (is_number(object, "Complex")) {
+    const Py_complex number = PyComplex_AsCComplex(object.ptr());
+    if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+    return at::scalar_tensor(c10::complex<double>(number.real, number.imag), at::kComplexDouble);
+  }
   throw py::type_error(fmt::format("input {} must be a tensor or a number, not {}", position,
                                    Py_TYPE(object.ptr())->tp_name));
 }
@@ -108,18 +113,21 @@ void check_sizes(const Arguments& arguments, const std::vector<SizeCheck>& check
 
 class TorchExecutable {
  public:
-  TorchExecutable(Fusion fusion, Options options, std::vector<SizeCheck> checks)
-      : executable_(std::move(fusion), std::move(options)), checks_(std::move(checks)) {}
+  TorchExecutable(Fusion fusion, Options options, std::vector<SizeCheck> checks,
+                  std::optional<int> seed_position)
+      : executable_(std::move(fusion), std::move(options)),
+        checks_(std::move(checks)),
+        seed_position_(seed_position) {}
 
   py::list execute(py::handle inputs, py::handle device) {
-    const Arguments arguments = checked(inputs);
+    const Arguments arguments = checked(inputs, device);
     const std::optional<at::Device> where = device_from(device);
     return list_of(unlocked([&] { return fissure::execute(executable_, arguments, where); }));
   }
 
   /// The outputs, and what is wrong with the call, if anything. The right refusal is rethrown.
   std::pair<py::list, std::optional<std::string>> judge(py::handle inputs, py::handle device) {
-    const Arguments arguments = checked(inputs);
+    const Arguments arguments = checked(inputs, device);
     const std::optional<at::Device> where = device_from(device);
     std::vector<at::Tensor> outputs;
     std::exception_ptr thrown;
@@ -146,14 +154,14 @@ class TorchExecutable {
   }
 
   py::list execute_checked(py::handle inputs, py::handle device) {
-    const Arguments arguments = checked(inputs);
+    const Arguments arguments = checked(inputs, device);
     const std::optional<at::Device> where = device_from(device);
     return list_of(unlocked(
         [&] { return fissure::execute(executable_, arguments, where, IndexCheck::Immediate); }));
   }
 
   std::pair<std::string, std::vector<std::string>> explain(py::handle inputs, py::handle device) {
-    const Arguments arguments = checked(inputs);
+    const Arguments arguments = checked(inputs, device, /*draws=*/false);
     const std::optional<at::Device> where = device_from(device);
     Explanation explanation =
         unlocked([&] { return fissure::explain(executable_, arguments, where); });
@@ -163,7 +171,7 @@ class TorchExecutable {
   /// For each output: its buffer, whether it is that input, dtype, sizes, strides and offset.
   py::list planned_outputs(py::handle inputs) {
     std::vector<Argument> arguments;
-    for (const TorchArgument& argument : checked(inputs)) {
+    for (const TorchArgument& argument : checked(inputs, py::none(), /*draws=*/false)) {
       if (const auto* x = std::get_if<at::Tensor>(&argument)) {
         arguments.emplace_back(TensorRef{x->data_ptr(), from_torch(x->scalar_type()),
                                          x->sizes().vec(), x->strides().vec()});
@@ -185,14 +193,29 @@ class TorchExecutable {
   }
 
  private:
-  Arguments checked(py::handle inputs) const {
+  /// With a seed among them, if the fusion takes one. A call that is only planned `draws` none.
+  Arguments checked(py::handle inputs, py::handle device, bool draws = true) const {
     Arguments arguments = arguments_from(inputs);
+    if (seed_position_) {
+      const Fusion& fusion = executable_.fusion();
+      if (arguments.size() + 1 != fusion.inputs().size()) {
+        refuse("the fusion has {} inputs, but the call has {} arguments",
+               fusion.inputs().size() - 1, arguments.size());
+      }
+      const auto seed = arguments.emplace(arguments.begin() + *seed_position_, Scalar());
+      const at::Device where = device_of(fusion, arguments, device_from(device));
+      *seed = unlocked([&] {
+        return draws ? draw_seed(where)
+                     : at::scalar_tensor(0, at::TensorOptions(at::kLong).device(where));
+      });
+    }
     check_sizes(arguments, checks_);
     return arguments;
   }
 
   Executable executable_;
   std::vector<SizeCheck> checks_;
+  std::optional<int> seed_position_;  // Of an input that the caller does not pass.
 };
 
 py::list evaluate(const Fusion& fusion, py::handle inputs) {
@@ -216,8 +239,9 @@ std::optional<Scalar> scalar_from(py::handle object) {
 
 void bind_executable(py::module_& module) {
   py::class_<TorchExecutable>(module, "Executable")
-      .def(py::init<Fusion, Options, std::vector<SizeCheck>>(),
-           py::call_guard<py::gil_scoped_release>())
+      .def(py::init<Fusion, Options, std::vector<SizeCheck>, std::optional<int>>(),
+           py::arg("fusion"), py::arg("options"), py::arg("checks"),
+           py::arg("seed_position") = py::none(), py::call_guard<py::gil_scoped_release>())
       .def("execute", &TorchExecutable::execute, py::arg("inputs"), py::arg("device") = py::none())
       .def("execute_checked", &TorchExecutable::execute_checked)
       .def("judge", &TorchExecutable::judge)

@@ -133,8 +133,8 @@ Options make_options(std::set<std::string> disabled, std::set<std::string> force
 
 std::vector<std::string_view> dtypes_taken(const OpInfo& op) {
   std::vector<std::string_view> names;
-  for (int i = 0; i <= static_cast<int>(DType::Bool); ++i) {
-    if (op.takes(static_cast<DType>(i))) names.push_back(name_of(static_cast<DType>(i)));
+  for (const DTypeInfo& row : kDTypeTable) {
+    if (op.takes(row.dtype)) names.push_back(row.name);
   }
   return names;
 }

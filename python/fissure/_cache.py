@@ -39,7 +39,7 @@ def make_executable(fusion: Fusion) -> _C.Executable:
     graph, size_checks = fusion.lower()
     host_result = any(value._on_host and not fusion.is_input(value) for value, _ in fusion.outputs)
     kind = _HostResultExecutable if host_result and fusion.strict else _C.Executable
-    return kind(graph, fusion.settings.options._lower(), size_checks)
+    return kind(graph, fusion.settings.options._lower(), size_checks, fusion.seed_position)
 
 
 class FusionExecutorCache:

@@ -16,7 +16,7 @@ from fissure._graph import Fusion, Settings
 from fissure._layout import axis_order_of
 from fissure._options import Options, as_names
 from fissure._script import Script, spell, spell_inputs
-from fissure._values import Extent, Number, Scalar, Tensor, Vector
+from fissure._values import Extent, Scalar, Tensor, Vector
 from fissure.errors import NotSupported, UserError
 from fissure.pytorch_utils import python_scalar_to_nvfuser_dtype, torch_dtype_to_nvfuser_dtype
 
@@ -176,7 +176,7 @@ class FusionDefinition:
         )
 
     def define_scalar(
-        self, value: Number | DataType | None = None, dtype: DataType | None = None
+        self, value: complex | DataType | None = None, dtype: DataType | None = None
     ) -> Scalar:
         """A constant, or without a value a scalar input, by default of Double."""
         fusion = self._open()
@@ -187,10 +187,10 @@ class FusionDefinition:
         else:
             natural = python_scalar_to_nvfuser_dtype(value)  # type: ignore[arg-type]
             scalar = fusion.constant(value, as_dtype(dtype, natural))
-        fusion.script.call("fd.define_scalar", [scalar._constant], {"dtype": scalar._dtype}, scalar)
+        fusion.script.call("fd.define_scalar", [scalar._value()], {"dtype": scalar._dtype}, scalar)
         return scalar
 
-    def define_constant(self, val: Number, dtype: DataType | None = None) -> Scalar:
+    def define_constant(self, val: complex, dtype: DataType | None = None) -> Scalar:
         if val is None:
             raise wrong_type("val", "a number", val)
         return self.define_scalar(val, dtype)

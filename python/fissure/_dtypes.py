@@ -20,12 +20,16 @@ class DataType(enum.Enum):
     Index = enum.auto()
     Bool = enum.auto()
     Null = enum.auto()
-    # These can be named, but no value can have them.
     ComplexFloat = enum.auto()
     ComplexDouble = enum.auto()
-    UInt64 = enum.auto()
     Float8_e4m3fn = enum.auto()
     Float8_e5m2 = enum.auto()
+    # nvFuser lacks these.
+    Int16 = enum.auto()
+    Int8 = enum.auto()
+    UInt8 = enum.auto()
+    # These can be named, but no value can have them.
+    UInt64 = enum.auto()
     Float8_e8m0fnu = enum.auto()
     Float4_e2m1fn = enum.auto()
     Float4_e2m1fn_x2 = enum.auto()
@@ -35,8 +39,12 @@ class DataType(enum.Enum):
 
 
 HALVES = frozenset({DataType.Half, DataType.BFloat16})
-FLOATS = HALVES | {DataType.Float, DataType.Double}
-INTEGERS = frozenset({DataType.Int32, DataType.Int, DataType.Index})
+NARROW = HALVES | {DataType.Float8_e4m3fn, DataType.Float8_e5m2}  # Computed as Float.
+FLOATS = NARROW | {DataType.Float, DataType.Double}
+SMALL_INTEGERS = frozenset({DataType.UInt8, DataType.Int8, DataType.Int16})
+INTEGERS = SMALL_INTEGERS | {DataType.Int32, DataType.Int, DataType.Index}
+# With the dtypes of their parts.
+COMPLEX = {DataType.ComplexFloat: DataType.Float, DataType.ComplexDouble: DataType.Double}
 
 FROM_TORCH = {
     torch.float64: DataType.Double,
@@ -45,6 +53,9 @@ FROM_TORCH = {
     torch.bfloat16: DataType.BFloat16,
     torch.int64: DataType.Int,
     torch.int32: DataType.Int32,
+    torch.int16: DataType.Int16,
+    torch.int8: DataType.Int8,
+    torch.uint8: DataType.UInt8,
     torch.bool: DataType.Bool,
     torch.complex64: DataType.ComplexFloat,
     torch.complex128: DataType.ComplexDouble,
@@ -58,13 +69,20 @@ FROM_TORCH = {
 # In the order of promotion.
 _GRAPH_NAMES = {
     DataType.Bool: "bool",
+    DataType.UInt8: "u8",
+    DataType.Int8: "i8",
+    DataType.Int16: "i16",
     DataType.Int32: "i32",
     DataType.Int: "i64",
     DataType.Index: "i64",
+    DataType.Float8_e4m3fn: "f8e4m3",
+    DataType.Float8_e5m2: "f8e5m2",
     DataType.Half: "f16",
     DataType.BFloat16: "bf16",
     DataType.Float: "f32",
     DataType.Double: "f64",
+    DataType.ComplexFloat: "c64",
+    DataType.ComplexDouble: "c128",
 }
 _WIDTH = {dtype: position for position, dtype in enumerate(_GRAPH_NAMES)}
 
@@ -85,25 +103,48 @@ def torch_dtype_named(name: str) -> torch.dtype:
 
 
 def category(dtype: DataType) -> int:
-    """Bool comes below the integers, and those below the floats."""
-    return 2 if dtype in FLOATS else int(dtype in INTEGERS)
+    """Bool comes below the integers, those below the floats, and those below complex numbers."""
+    return 3 if dtype in COMPLEX else 2 if dtype in FLOATS else int(dtype in INTEGERS)
 
 
 def _wider(a: DataType, b: DataType) -> DataType:
-    return DataType.Float if {a, b} == HALVES else max(a, b, key=_WIDTH.__getitem__)
+    if a != b and {a, b} <= NARROW:
+        return DataType.Float
+    if {a, b} == {DataType.UInt8, DataType.Int8}:
+        return DataType.Int16
+    if {a, b} == {DataType.Double, DataType.ComplexFloat}:
+        return DataType.ComplexDouble
+    return max(a, b, key=_WIDTH.__getitem__)
 
 
 def promote(operands: Iterable[tuple[int, DataType]]) -> DataType:
-    """The common dtype of (tier, dtype) pairs. A lower tier wins only by a higher category."""
+    """The common dtype of (tier, dtype) pairs. A lower tier wins only by a higher category.
+
+    Even then, a float keeps its precision as it becomes complex.
+    """
     tiers: dict[int, DataType] = {}
     for tier, dtype in operands:
         tiers[tier] = _wider(tiers.get(tier, dtype), dtype)
-    return max((tiers[tier] for tier in sorted(tiers, reverse=True)), key=category)
+    ranked = [tiers[tier] for tier in sorted(tiers, reverse=True)]
+    winner = max(ranked, key=category)
+    if winner in COMPLEX:
+        return to_complex(next(dtype for dtype in ranked if category(dtype) >= 2))
+    return winner
 
 
 def widen_half(dtype: DataType) -> DataType:
-    return DataType.Float if dtype in HALVES else dtype
+    """8-bit floats widen too."""
+    return DataType.Float if dtype in NARROW else dtype
 
 
 def to_floating(dtype: DataType) -> DataType:
-    return DataType.Double if dtype is DataType.Double else DataType.Float
+    return dtype if dtype is DataType.Double or dtype in COMPLEX else DataType.Float
+
+
+def to_complex(dtype: DataType) -> DataType:
+    is_double = part_of(dtype) is DataType.Double
+    return DataType.ComplexDouble if is_double else DataType.ComplexFloat
+
+
+def part_of(dtype: DataType) -> DataType:
+    return COMPLEX.get(dtype, dtype)

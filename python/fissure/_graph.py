@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from fissure import _C
 from fissure._arguments import as_int, as_list, wrong_type
-from fissure._dtypes import HALVES, DataType, graph_name, promote
+from fissure._dtypes import COMPLEX, NARROW, DataType, graph_name, part_of, promote
 from fissure._layout import Layout
 from fissure._options import Options
 from fissure._script import Script
@@ -28,7 +28,10 @@ if TYPE_CHECKING:
 _V = TypeVar("_V", bound=Val)
 
 OPS = {op.name: op for op in _C.ops()}
-_ACCUMULATING = {"sum", "prod", "mean", "var", "cumsum", "cumprod", "matmul", "linear"}
+_ACCUMULATING = {
+    *("sum", "prod", "mean", "var", "cumsum", "cumprod", "scatter_add"),
+    *("matmul", "linear", "grouped_matmul"),
+}
 
 # (input, axis, other input, its axis), or (input, axis, -1, size): sizes that must be equal.
 SizeCheck = tuple[int, int, int, int]
@@ -66,6 +69,9 @@ class Fusion:
         self.padded: dict[int, Tensor] = {}  # The operand of each pad.
         self.reordered: dict[int, Tensor] = {}  # The operand of each stride_order.
         self.optional: set[int] = set()  # Parts of results, which go if nothing uses them.
+        self.seed_position: int | None = None  # Of the input that each call draws for itself.
+        self._seed: Tensor | None = None
+        self._streams = 0
         self._constants: dict[tuple[str, str], int] = {}
         self._equal_sizes: list[tuple[int, SizeCheck]] = []
 
@@ -142,20 +148,55 @@ class Fusion:
         return tensor
 
     def scalar_input(self, dtype: DataType) -> Scalar:
+        if dtype in COMPLEX:
+            node = self.draft.host_input(graph_name(DataType.ComplexDouble))
+            self.inputs[node] = len(self.inputs)
+            return self.convert(Scalar(self, node, DataType.ComplexDouble), dtype)
         node = self.draft.scalar_input(graph_name(dtype))
         self.inputs[node] = len(self.inputs)
         return Scalar(self, node, dtype)
 
+    def random_stream(self) -> tuple[Tensor, Scalar]:
+        """The seed that a call draws from torch's generator, and an offset that no other op has."""
+        if self._seed is None:
+            self.seed_position = len(self.inputs)
+            self._seed = self.tensor_input(DataType.Int, [], Layout((), []), set(), False)
+        self._streams += 1
+        return self._seed, self.constant(self._streams - 1, DataType.Int)
+
+    def is_host_scalar(self, value: Val) -> bool:
+        return self.draft.is_scalar(value._node)
+
+    def as_tensor(self, value: Val) -> Tensor:
+        """A Scalar becomes a tensor of rank 0."""
+        if isinstance(value, Tensor):
+            return value
+        if not self.is_host_scalar(value):
+            return Tensor(self, value._node, value._dtype, None)
+        result: Tensor = self.apply("full", [value])
+        self.optional.add(result._node)
+        return result
+
     def constant(self, value: Any, dtype: DataType) -> Scalar:
         name, kind = graph_name(dtype), python_scalar_to_nvfuser_dtype(value)
-        graph_name(kind)
-        if kind is not DataType.Bool:
+        if dtype in COMPLEX:
+            return self._complex_constant(complex(value), dtype)
+        if kind in COMPLEX:
+            value = bool(value) if dtype is DataType.Bool else float(value.real)
+        elif kind is not DataType.Bool:
             value = as_int(value, "an integer") if kind is DataType.Int else float(value)
         rounded: Number = _C.convert(value, name)
         key = (name, repr(rounded))
         if key not in self._constants:
             self._constants[key] = self.draft.constant(rounded, name)
         return Scalar(self, self._constants[key], dtype, rounded)
+
+    def _complex_constant(self, value: complex, dtype: DataType) -> Scalar:
+        real, imag = (self.constant(part, part_of(dtype)) for part in (value.real, value.imag))
+        result: Scalar = self.pointwise("complex", [real, imag], dtype)
+        result._complex = complex(cast(float, real._constant), cast(float, imag._constant))
+        self.optional.add(result._node)
+        return result
 
     def apply(
         self,
@@ -186,20 +227,32 @@ class Fusion:
         origins: Sequence[Origin] | None = None,
     ) -> Any:
         """Computes an op in `dtype`, by way of a wider one if the compiler's op lacks it."""
-        wider = [DataType.Float] if dtype in HALVES else [DataType.Int, DataType.Double]
+        if dtype in COMPLEX and graph_name(dtype) not in OPS[op].dtypes:
+            raise NotSupported(f"{op} of {dtype} is not supported")
+        wider = [DataType.Float] if dtype in NARROW else [DataType.Int, DataType.Double]
         inner = next((t for t in (dtype, *wider) if graph_name(t) in OPS[op].dtypes), dtype)
         operands = [self.convert(self.convert(operand, dtype), inner) for operand in operands]
         if OPS[op].gives_bool:
             dtype = inner = DataType.Bool
+        elif op == "abs":
+            dtype, inner = part_of(dtype), part_of(inner)
         if OPS[op].pointwise:
             return self.convert(self.pointwise(op, operands, inner), dtype)
         return self.convert(self.apply(op, operands, attributes, inner, origins), dtype)
 
     def pointwise(self, op: str, operands: Sequence[Val], dtype: DataType) -> Any:
         """Adds a pointwise op, with leading broadcast axes for operands of lower rank."""
-        rank = max((o.ndim for o in operands if isinstance(o, Tensor)), default=0)
-        aligned = [self.with_rank(o, rank) if isinstance(o, Tensor) else o for o in operands]
+        ranks = [o.ndim for o in operands if isinstance(o, Tensor)]
+        rank = max(ranks, default=0)
+        if dtype in COMPLEX and all(map(self.is_host_scalar, operands)):
+            operands = [*map(self.as_tensor, operands)]
+        aligned = [
+            o if self.is_host_scalar(o) else self.with_rank(self.as_tensor(o), rank)
+            for o in operands
+        ]
         result = self.apply(op, aligned, dtype=dtype)
+        if not ranks:
+            return Scalar(self, result._node, dtype)
         tensors = [operand for operand in aligned if isinstance(operand, Tensor)]
         for axis in range(rank):
             result._origins[axis] = self._pair_axes(result._node, tensors, axis)
@@ -239,8 +292,8 @@ class Fusion:
         """An implicit cast, which leaves no op where it can."""
         if graph_name(value._dtype) == graph_name(dtype):
             return value
-        if isinstance(value, Scalar) and value._constant is not None:
-            return cast(_V, self.constant(value._constant, dtype))
+        if isinstance(value, Scalar) and not value.is_symbolic():
+            return cast(_V, self.constant(value._value(), dtype))
         return cast(_V, self.pointwise("cast", [value], dtype))
 
     @staticmethod

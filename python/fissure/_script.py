@@ -28,6 +28,8 @@ def spell(value: Any) -> str:
     if isinstance(value, numbers.Real):
         number = float(value)
         return repr(number) if math.isfinite(number) else f'float("{number}")'
+    if isinstance(value, numbers.Complex):
+        return f"complex({spell(value.real)}, {spell(value.imag)})"
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{spell(k)}: {spell(v)}" for k, v in value.items()) + "}"
     if isinstance(value, Iterable):
@@ -54,6 +56,8 @@ class Script:
         self.lines.append(f"{target}{function}({', '.join(spelled)})")
 
     def _target(self, result: Any) -> str:
+        if result is None:
+            return "_"
         if isinstance(result, tuple):
             return ", ".join(map(self._target, result))
         if isinstance(result, list):

@@ -11,6 +11,9 @@ _TOLERANCES = {
     torch.float32: (1.7e-6, 2.2e-6),
     torch.float16: (3.9e-3, 7.8e-3),
     torch.bfloat16: (3.9e-3, 7.8e-3),
+    # One step of each, which nvFuser has none for.
+    torch.float8_e4m3fn: (2**-9, 2**-3),
+    torch.float8_e5m2: (2**-16, 2**-2),
 }
 
 
@@ -29,7 +32,13 @@ def compare(
     if len(outputs) != len(references):
         raise AssertionError(f"there are {len(outputs)} outputs but {len(references)} references")
     for position, (output, reference) in enumerate(zip(outputs, references, strict=True)):
+        if output.is_complex():
+            output, reference = (
+                torch.view_as_real(x.to(output.dtype).resolve_conj()) for x in (output, reference)
+            )
         atol, rtol = _TOLERANCES.get(output.dtype, (0.0, 0.0))
+        if output.is_floating_point() and output.element_size() == 1:
+            output, reference = output.float(), reference.to(output.dtype).float()
         if output.is_floating_point():
             reference = reference.to(output.dtype)
             growth = 2 * math.sqrt(max(most_elements / max(output.numel(), 1), longest_axis, 1)) - 1

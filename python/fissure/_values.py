@@ -32,7 +32,7 @@ Origin: TypeAlias = tuple[int, int] | str | None
 
 def _operator(op: str, reflected: bool = False) -> Callable[[Val, Operand], Any]:
     def method(self: Val, other: Operand) -> Any:
-        if not isinstance(other, Val | Number):
+        if not isinstance(other, Val | Number | complex):
             return NotImplemented
         return getattr(self._fusion.ops, op)(*((other, self) if reflected else (self, other)))
 
@@ -78,7 +78,8 @@ class Val:
 
         Python compares whatever lies in a list, so the op is added only once its result is used.
         """
-        comparable = isinstance(other, Number) or getattr(other, "_fusion", None) is self._fusion
+        is_number = isinstance(other, Number | complex)
+        comparable = is_number or getattr(other, "_fusion", None) is self._fusion
         if not (comparable and self._fusion.is_open):
             return NotImplemented
         is_tensor = isinstance(self, Tensor) or isinstance(other, Tensor)
@@ -139,16 +140,23 @@ class Val:
 
 
 class Scalar(Val):
-    """A number on the host: a constant, an input, or something computed from those and sizes."""
+    """A number on the host: a constant, an input, or something computed from those and sizes.
+
+    To the compiler a complex one is a tensor of rank 0, and so is all that is computed from it.
+    """
 
     def __init__(
         self, fusion: Fusion, node: int, dtype: DataType, constant: Number | None = None
     ) -> None:
         super().__init__(fusion, node, dtype)
         self._constant = constant
+        self._complex: complex | None = None  # The value of a complex constant.
+
+    def _value(self) -> complex | None:
+        return self._constant if self._complex is None else self._complex
 
     def is_symbolic(self) -> bool:
-        return self._constant is None
+        return self._value() is None
 
 
 class Vector(list[Scalar]):
@@ -250,5 +258,5 @@ class Tensor(Val):
         )
 
 
-Operand: TypeAlias = Val | Number
+Operand: TypeAlias = Val | Number | complex
 Extent: TypeAlias = Scalar | int

@@ -130,7 +130,7 @@ TEST(CaseFormat, EveryTruncationIsRefused) {
 
 TEST(CaseFormat, AnErrorNamesTheLineAndTheCause) {
   const std::array<std::string_view, 3> mistakes[] = {
-      {"fissure 1", "fissure 2", "f:4: the case has format version 2"},
+      {"fissure 1", "fissure 3", "f:4: the case has format version 3"},
       {"neg(x1)", "negate(x1)",
        "f:18: expected input, host_input, scalar_input or the name of an op, found 'negate'"},
       {"neg(x1)", "neg(y)", "f:18: 'y' is not defined"},

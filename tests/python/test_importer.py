@@ -190,7 +190,10 @@ def test_a_script_may_measure_its_fusion():
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        (f"Hi!\n```python\n{SCRIPT}```".replace("add(a, b)", "sdpfa_fwd(a)"), ":9: the op sdpfa"),
+        (
+            f"Hi!\n```python\n{SCRIPT}```".replace("add(a, b)", "nv_block_quantize(a)"),
+            ":9: the op nv_block",
+        ),
         ("import torch\nprint(torch.ones(2))", "there is no fusion in it"),
         (DEFINITION + "fd.execute([x]", ":8: this is not Python"),
         (DEFINITION + "x = 1 / 0", ":8: ZeroDivisionError"),
@@ -222,22 +225,23 @@ def test_an_index_that_where_has_made_a_float_is_cast():
     [
         ("uniform(2.0, 5.0, shape=[20, 30], dtype=DataType.Float)", 2, 5),
         ("uniform(0.0, scale, x.shape(), rng_seed=7, rng_offset=0)", 0, 4),
-        ("normal(10.0, 1.0, [x.size(0), 30], DataType.Double)", 7, 13),
-        ("normal(0.0, scale, [20, 30])", -12, 12),
+        ("normal(10.0, 1.0, [x.size(0), 30], DataType.Double)", 4, 16),
+        ("normal(0.0, scale, [20, 30])", -24, 24),
         ("rand_like(fd.ops.permute(fd.ops.permute(x, [1, 0]), [1, 0]))", 0, 1),
-        ("randn_like(x)", -3, 3),
+        ("randn_like(x)", -6, 6),
     ],
 )
-def test_a_random_op_becomes_an_input_of_its_shape_and_range(draw, low, high):
+def test_a_random_op_is_recorded_with_a_seed(draw, low, high):
     case = imported(
         "with FusionDefinition() as fd:\n"
         "    x, scale = fd.define_tensor([-1, -1]), fd.define_scalar()\n"
         f"    drawn = fd.ops.{draw}\n"
         "    fd.add_output(drawn * fd.define_tensor([-1, -1]) + x)\n"
         "(y,) = fd.execute([torch.zeros(20, 30), 4.0, torch.ones(20, 30)])\n"
-        f"assert {low} <= y.min() < {low} + 0.5 and {high} - 0.5 < y.max() <= {high}\n"
+        f"assert {low} <= y.min() and y.max() <= {high} and y.std() > {high - low} / 14\n"
         "assert y.unique().numel() > 500"
     )
+    assert "= uniform(" in case
     fissure.check(fissure.Case(case))
 
 

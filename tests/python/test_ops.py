@@ -251,9 +251,12 @@ MISTAKES = [
     (lambda o, x: o.add(x), TypeError, "2 operand"),
     (lambda o, x: o.add(x, "1"), TypeError, "not str"),
     (lambda o, x: o.add(x, X), TypeError, "not Tensor"),
-    (lambda o, x: o.add(x, 1j), NotSupported, "ComplexDouble"),
+    (lambda o, x: o.erf(o.add(x, 1j)), NotSupported, "ComplexFloat"),
+    (lambda o, x: o.imag(x), UserError, "must be complex"),
+    (lambda o, x: o.uniform(0, 1, [2], DataType.Int), UserError, "real floats"),
+    (lambda o, x: o.rand_like(x, rng_seed=1), UserError, "go together"),
     (lambda o, x: o.cast(x, torch.float32), TypeError, "DataType"),
-    (lambda o, x: o.cast(x, DataType.Float8_e5m2), NotSupported, "Float8_e5m2"),
+    (lambda o, x: o.cast(x, DataType.Float4_e2m1fn), NotSupported, "Float4_e2m1fn"),
     (lambda o, x: o.bitwise_and(x, x), UserError, "integers or Bool"),
     (lambda o, x: o.nextafter(o.cast(x, DataType.Half), 1.0), UserError, "Float or Double"),
     (lambda o, x: o.where(x, x, x), UserError, "must be Bool"),
@@ -282,7 +285,7 @@ MISTAKES = [
     (lambda o, x: o.iota(3, 0.5), UserError, "start"),
     (lambda o, x: o.iota(3, 0, 0), UserError, "step"),
     (lambda o, x: o.scatter(x, x, x, 0), UserError, "integers"),
-    (lambda o, x: o.rand_like(x), NotImplementedError, "rand_like"),
+    (lambda o, x: o.nv_block_quantize(x), NotImplementedError, "nv_block_quantize"),
     (lambda o, x: o.softmax(x), AttributeError, "softmax"),
 ]
 

@@ -3,15 +3,13 @@
 import contextlib
 import io
 import random
-import tempfile
-from pathlib import Path
 
+import importing
 import pytest
 import torch
 from hypothesis import given
 
 import fissure
-from fissure._importer.__main__ import main
 from fissure.strategies import TRAITS, cases
 
 UPDATE = fissure.Case("""
@@ -60,11 +58,7 @@ def run(script):
 
 
 def imported(script):
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "repro.py")
-        path.write_text(script)
-        assert main([str(path), "--out", f"{folder}/case.fusion"]) == 0
-        return fissure.Case.load(f"{folder}/case.fusion")
+    return fissure.Case(importing.imported(script))
 
 
 def test_check_raises_with_a_repro_that_fails_on_the_bug_and_passes_without_it():

@@ -38,9 +38,12 @@ struct Place {
   static constexpr int kSimulator = -1;
   int device = kSimulator;
   void* stream = nullptr;  ///< A CUstream of the device's primary context.
+  /// The same call must give the same bits, so a scatter runs as a library op, and not by atomics.
+  bool deterministic = false;
 };
 
-/// One of the library ops of <fissure/op.h>. The k of Op::Topk is the result's size on the axis.
+/// One of the library ops of <fissure/op.h>, or a Scatter or ScatterAdd whose i64 indices are in
+/// range and whose source has their shape. The k of Op::Topk is the result's size on the axis.
 struct LibraryCall {
   Op op = Op::Matmul;
   std::vector<TensorRef> operands;

@@ -51,6 +51,10 @@ struct Lookup {
   Op op;
   Value operator()(Fusion& f, Value x, Value index, std::int64_t axis) const;
 };
+struct Scatter {
+  Op op;
+  Value operator()(Fusion& f, Value x, Value index, Operand source, std::int64_t axis) const;
+};
 
 // clang-format off
 inline constexpr Unary
@@ -64,7 +68,7 @@ inline constexpr Unary
     sin{Op::Sin}, sinh{Op::Sinh}, sqrt{Op::Sqrt}, tan{Op::Tan}, tanh{Op::Tanh},
     bitwise_not{Op::BitwiseNot}, signbit{Op::Signbit}, is_finite{Op::IsFinite}, is_inf{Op::IsInf},
     is_nan{Op::IsNan}, is_neg_inf{Op::IsNegInf}, is_pos_inf{Op::IsPosInf},
-    copy{Op::Copy}, cut{Op::Cut};
+    real{Op::Real}, imag{Op::Imag}, copy{Op::Copy}, cut{Op::Cut};
 
 inline constexpr Binary
     add{Op::Add}, sub{Op::Sub}, mul{Op::Mul}, div{Op::Div}, fmod{Op::Fmod},
@@ -73,7 +77,7 @@ inline constexpr Binary
     eq{Op::Eq}, ne{Op::Ne}, lt{Op::Lt}, le{Op::Le}, gt{Op::Gt}, ge{Op::Ge},
     bitwise_and{Op::BitwiseAnd}, bitwise_or{Op::BitwiseOr}, bitwise_xor{Op::BitwiseXor},
     shift_left{Op::ShiftLeft}, shift_right{Op::ShiftRight},
-    logical_shift_right{Op::LogicalShiftRight};
+    logical_shift_right{Op::LogicalShiftRight}, complex{Op::Complex};
 
 inline constexpr OverAxes
     permute{Op::Permute}, squeeze{Op::Squeeze}, broadcast{Op::Broadcast}, flip{Op::Flip},
@@ -85,6 +89,10 @@ inline constexpr AlongAxis
 
 inline constexpr Lookup
     index_select{Op::IndexSelect}, gather{Op::Gather}, take_along_axis{Op::TakeAlongAxis};
+
+inline constexpr Scatter
+    scatter{Op::Scatter}, scatter_add{Op::ScatterAdd}, scatter_max{Op::ScatterMax},
+    scatter_min{Op::ScatterMin};
 // clang-format on
 
 /// `start:stop:step` on one axis.
@@ -110,10 +118,13 @@ Value pad(Fusion& f, Value x, std::vector<Padding> paddings, Operand fill = 0);
 Value cat(Fusion& f, std::vector<Value> tensors, std::int64_t axis);
 Value full(Fusion& f, const Extents& shape, Value scalar);
 Value iota(Fusion& f, Operand length);
+/// Random numbers from 0 to `scale`, which gives the dtype. Each op that shares a seed needs an
+/// offset of its own.
+Value uniform(Fusion& f, const Extents& shape, Value scale, Operand seed, Operand offset = 0);
 Value var(Fusion& f, Value x, Dims axes, Operand correction = 1);
-Value scatter(Fusion& f, Value x, Value index, Operand source, std::int64_t axis);
 Value matmul(Fusion& f, Value a, Value b);
 Value linear(Fusion& f, Value x, Value weight, std::optional<Value> bias = std::nullopt);
+Value grouped_matmul(Fusion& f, Value a, Value b, Value ends);
 Value embedding(Fusion& f, Value table, Value index);
 Value argsort(Fusion& f, Value x, std::int64_t axis, bool descending = false);
 Value topk(Fusion& f, Value x, Operand k, std::int64_t axis, bool largest = true);
@@ -131,6 +142,9 @@ Value select(Fusion& f, Value x, Operand index, std::int64_t axis);
 
 /// start, start + step, start + 2 step, ...
 Value iota(Fusion& f, Operand length, Operand start, Operand step, DType dtype);
+
+/// Standard normal numbers of f32 or f64, each from one uniform number.
+Value normal(Fusion& f, const Extents& shape, DType dtype, Operand seed, Operand offset = 0);
 
 /// Zeroes the elements of the last two axes that lie below the given diagonal.
 Value triu(Fusion& f, Value x, Operand diagonal = 0);

@@ -17,6 +17,14 @@ at::ScalarType to_torch(DType dtype);
 /// CUDA tensors calls it before its first use of torch.
 bool load_torch_cuda();
 
+/// A seed for Op::Uniform, as an i64 tensor of rank 0, from torch's generator for the device. So it
+/// follows `manual_seed`, and each replay of a CUDA graph that has captured this draws another.
+at::Tensor draw_seed(at::Device device);
+
+/// Where `execute` would run with these arguments.
+at::Device device_of(const Fusion& fusion, const std::vector<TorchArgument>& arguments,
+                     std::optional<at::Device> device = std::nullopt);
+
 /// Allocates from torch and runs library ops through it.
 class TorchContext : public Context {
  public:

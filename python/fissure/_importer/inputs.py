@@ -101,13 +101,13 @@ def _constants(extents: Sequence[Val]) -> list[int]:
 def guesses(fusion: NotedFusion) -> Iterator[list[Any]]:
     """Lists of inputs, the likeliest first. Only the compiler can tell whether one is valid."""
     known = _Sizes(fusion)
-    declared = [x for position, x in enumerate(fusion.declared) if position not in fusion.draws]
+    declared = [x for position, x in enumerate(fusion.declared) if position != fusion.seed_position]
     has_lookups = any(op in _LOOKUPS for op, _, _ in fusion.applied)
     for expanded_size in (_FREE_SIZE, 1):
         inputs: list[Any] = []
         for x in declared:
             if not isinstance(x, Tensor):
-                inputs.append((True, _FREE_SIZE, 1.5)[min(category(x._dtype), 2)])
+                inputs.append((True, _FREE_SIZE, 1.5, 1.5 + 0.5j)[category(x._dtype)])
                 continue
             sizes = [
                 size if size >= 0 else expanded_size if origin == EXPANDED else _FREE_SIZE

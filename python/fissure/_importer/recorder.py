@@ -1,6 +1,5 @@
 """Takes the compiler's place during an import: it writes each call down, and answers from eager."""
 
-import contextlib
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +9,7 @@ import torch
 from fissure import _C
 from fissure._cache import Device, Inputs
 from fissure._dtypes import graph_name, torch_dtype_named
-from fissure._importer.definition import NotedFusion, dtype_of
+from fissure._importer.definition import NotedFusion
 from fissure._importer.gpu import is_on_gpu, put_on_gpu
 from fissure._importer.stage import LARGE, Recipe, Stage, recipe_of, storage_key, storage_of
 from fissure.errors import NotSupported, UserError
@@ -79,25 +78,16 @@ class Recorder:
         """Eager keeps no flag."""
 
     def _arguments(self, inputs: Inputs) -> list[Any]:
-        """Flat, and with a tensor for each random op."""
+        """Flat, with complex numbers as tensors, and with a seed if there are random ops."""
         _C.check_sizes(inputs, [])  # That they are a list of tensors and numbers.
         flat = [x for item in inputs for x in (item if isinstance(item, list | tuple) else [item])]
-        fusion = self._fusion
-        if fusion.draws and len(flat) != (wanted := len(fusion.inputs) - len(fusion.draws)):
-            raise UserError(f"the fusion has {wanted} inputs, and the call gives {len(flat)}")
-        # A size of 1 stretches, so with those the compiler can tell the sizes that are wanted.
-        for position, draw in fusion.draws.items():
-            sizes = [1 if size < 0 else size for size in draw.input._shape]
-            flat.insert(position, torch.empty(sizes, dtype=dtype_of(draw.input)))
-        shapes = [draw.input._shape for draw in fusion.draws.values()]
-        if any(-1 in shape for shape in shapes):
-            results = [(draw.result._node, None) for draw in fusion.draws.values()]
-            graph, _ = fusion.draft.finish(dict.fromkeys(fusion.layouts, ((), ())), results, None)
-            with contextlib.suppress(UserError):  # The call itself is then refused.
-                shapes = [output[3] for output in _planner_for(graph).planned_outputs(flat)]
-        for (position, draw), shape in zip(fusion.draws.items(), shapes, strict=True):
-            empty = flat[position] if -1 in shape else flat[position].new_empty(shape)
-            flat[position] = self._stage.drawn(empty, ("uniform", draw.low, draw.high))
+        flat = [
+            torch.tensor(x, dtype=torch.complex128) if isinstance(x, complex) else x for x in flat
+        ]
+        if (position := self._fusion.seed_position) is not None:
+            if len(flat) != (wanted := len(self._fusion.inputs) - 1):
+                raise UserError(f"the fusion has {wanted} inputs, and the call gives {len(flat)}")
+            flat.insert(position, torch.tensor(len(self.calls)))
             put_on_gpu(flat[position])
         _C.check_sizes(flat, self._size_checks)
         return flat
@@ -176,6 +166,8 @@ class Recorder:
         if self._stage.is_waiting(x):
             self._stage.catch_up()
         memory = x.detach().as_strided((count,), (1,), 0)
+        if memory.is_complex():
+            memory = memory.view(memory.dtype.to_real())
         period = _period(memory)
         if period <= self._room:
             self._room -= period
@@ -204,6 +196,8 @@ def _period(memory: torch.Tensor) -> int:
 
 
 def _recipe_like(memory: torch.Tensor, seed: int) -> Recipe:
+    if memory.is_floating_point() and memory.element_size() == 1:
+        memory = memory.half()
     finite = memory[memory.isfinite()]
     low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
     if len(finite) < len(memory):

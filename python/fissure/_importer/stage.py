@@ -253,10 +253,10 @@ class Stage(TorchFunctionMode):
         }
         empty = torch.empty(*shape or [()], **options)
         low, high = kwargs.get("low"), kwargs.get("high")
-        if empty.is_floating_point():
+        if empty.is_floating_point() or empty.is_complex():
             recipe = ("uniform", -9 if low is None else low, 9 if high is None else high)
         else:
-            least, most = (0, 1) if empty.dtype == torch.bool else (-9, 9)
+            least, most = (0, 1) if empty.dtype == torch.bool else (-9 * empty.is_signed(), 9)
             recipe = (
                 "integers",
                 least if low is None else math.ceil(max(low, -(2.0**63))),

@@ -3,22 +3,22 @@
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from fissure._ops.lookups import LookupOps
+from fissure._ops.products import ProductOps
 from fissure.errors import NotSupported
 
 _UNSUPPORTED = frozenset(
     {
-        *("uniform", "normal", "rand_like", "randn_like"),
-        *("complex", "real", "imag"),
-        *("grouped_mm", "scaled_mm", "cutlass_nvfp4_grouped_mm"),
-        *("preprocess_grouped_matmul_input_sf", "nv_block_quantize", "nv_grouped_block_quantize"),
-        *("sdpfa_fwd", "sdpfa_bwd", "index_put_accumulate"),
+        *("cutlass_nvfp4_grouped_mm", "preprocess_grouped_matmul_input_sf"),
+        *("nv_block_quantize", "nv_grouped_block_quantize"),
     }
 )
 
 
-class Operators(LookupOps):
-    """nvFuser's ops, and flip, mean, argmax and argmin. Pointwise ops take no keywords."""
+class Operators(ProductOps):
+    """nvFuser's ops, and flip, mean, argmax, argmin and the scatters that accumulate.
+
+    Pointwise ops take no keywords.
+    """
 
     def __getattr__(self, name: str) -> Callable[..., NoReturn]:
         if name not in _UNSUPPORTED:

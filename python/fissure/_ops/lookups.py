@@ -1,9 +1,17 @@
-"""Lookups by index, and the ops that run through libtorch."""
+"""Lookups by index, and sorting."""
 
 from typing import Any
 
 from fissure._arguments import as_axis, as_bool
-from fissure._dtypes import INTEGERS, DataType, widen_half
+from fissure._dtypes import (
+    INTEGERS,
+    NARROW,
+    SMALL_INTEGERS,
+    DataType,
+    graph_name,
+    part_of,
+    widen_half,
+)
 from fissure._ops.base import op
 from fissure._ops.reductions import ReductionOps
 from fissure._values import Extent, Number, Operand, Scalar, Tensor
@@ -15,7 +23,11 @@ class LookupOps(ReductionOps):
         tensor = self._fusion.tensor(index, name)
         if tensor._dtype not in INTEGERS:
             raise UserError(f"{name} must hold integers, not {tensor._dtype}")
-        return tensor
+        return (
+            self._fusion.convert(tensor, DataType.Int32)
+            if tensor._dtype in SMALL_INTEGERS
+            else tensor
+        )
 
     def _cast_index(self, index: Any) -> Tensor:
         """nvFuser casts the index of a read, which `where` may have promoted to a float."""
@@ -46,20 +58,52 @@ class LookupOps(ReductionOps):
 
     @op(arg1="arg")
     def scatter(self, arg: Tensor, index: Tensor, src: Operand, dim: int) -> Tensor:
+        return self._scatter("scatter", arg, index, src, dim)
+
+    @op()
+    def scatter_add(self, arg: Tensor, index: Tensor, src: Operand, dim: int) -> Tensor:
+        """Floats add in any order, except under `torch.use_deterministic_algorithms`."""
+        return self._scatter("scatter_add", arg, index, src, dim)
+
+    @op()
+    def scatter_max(self, arg: Tensor, index: Tensor, src: Operand, dim: int) -> Tensor:
+        return self._scatter("scatter_max", arg, index, src, dim)
+
+    @op()
+    def scatter_min(self, arg: Tensor, index: Tensor, src: Operand, dim: int) -> Tensor:
+        return self._scatter("scatter_min", arg, index, src, dim)
+
+    def _scatter(self, primitive: str, x: Tensor, index: Tensor, src: Any, dim: int) -> Tensor:
+        """Narrow floats accumulate as Float, and are rounded once."""
         fusion = self._fusion
+        dtype = inner = fusion.tensor(x)._dtype
         source = fusion.operand(src, "src")
         if isinstance(source, Scalar):
-            source = fusion.convert(source, fusion.tensor(arg)._dtype)
-        return self._lookup("scatter", arg, index, dim, source)
+            is_real = fusion.is_host_scalar(source)
+            source = fusion.convert(source, part_of(dtype) if is_real else dtype)
+            if not fusion.is_host_scalar(source):
+                source = self.expand(fusion.as_tensor(source), self.shape(self._index(index)))
+        elif graph_name(source._dtype) != graph_name(dtype):
+            raise UserError(f"src is of {source._dtype}, and arg of {dtype}")
+        if primitive != "scatter" and (dtype in NARROW or dtype is DataType.Bool):
+            inner = DataType.Float if dtype in NARROW else DataType.Int32
+            source = fusion.convert(source, inner)
+        return fusion.convert(
+            self._lookup(primitive, fusion.convert(x, inner), index, dim, source), dtype
+        )
 
     @op()
-    def matmul(self, arg1: Tensor, arg2: Tensor) -> Tensor:
-        return self._apply("matmul", [self._fusion.tensor(x, "each operand") for x in (arg1, arg2)])
-
-    @op()
-    def linear(self, arg1: Tensor, arg2: Tensor, bias: Tensor | None = None) -> Tensor:
-        operands = [arg1, arg2] if bias is None else [arg1, arg2, bias]
-        return self._apply("linear", [self._fusion.tensor(x, "each operand") for x in operands])
+    def index_put_accumulate(self, acc: Tensor, index: Tensor, value: Tensor) -> Tensor:
+        """`acc` with each value[i] added to its row index[i], which may count from the end."""
+        fusion = self._fusion
+        rows, rank = self._index(index), fusion.tensor(value, "value").ndim
+        if rows.ndim != 1 or rank == 0:
+            raise UserError("index must have one dimension, and value at least one")
+        rows = fusion.convert(rows, DataType.Int)
+        rows = self.where(self.lt(rows, 0), self.add(rows, self.size(acc, 0)), rows)
+        shape = [self.size(rows, 0), *self.shape(acc)[1:]]
+        everywhere = self.expand(fusion.broadcast(rows, range(1, len(shape))), shape)
+        return self.scatter_add(acc, everywhere, self.expand(value, shape), 0)
 
     @op()
     def embedding_fwd(

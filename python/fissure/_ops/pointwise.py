@@ -8,7 +8,19 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, overload
 
 from fissure._arguments import as_dtype
-from fissure._dtypes import FLOATS, HALVES, INTEGERS, DataType, graph_name, to_floating, widen_half
+from fissure._dtypes import (
+    COMPLEX,
+    FLOATS,
+    INTEGERS,
+    NARROW,
+    DataType,
+    category,
+    graph_name,
+    part_of,
+    to_complex,
+    to_floating,
+    widen_half,
+)
 from fissure._graph import OPS
 from fissure._layout import axis_order_of
 from fissure._ops.base import Base, named, op
@@ -47,7 +59,7 @@ def _logical(_: DataType) -> DataType:
 
 
 def _bitwise(dtype: DataType) -> DataType:
-    if dtype in FLOATS:
+    if category(dtype) > 1:
         raise UserError(f"the operands must be integers or Bool, not {dtype}")
     return dtype
 
@@ -59,7 +71,7 @@ def _integral(dtype: DataType) -> DataType:
 
 
 def _full_precision(dtype: DataType) -> DataType:
-    if dtype in HALVES:
+    if dtype in NARROW:
         raise UserError(f"the operands must promote to Float or Double, not to {dtype}")
     return to_floating(dtype)
 
@@ -78,7 +90,7 @@ def _pointwise(name: str, rule: Rule, primitive: str | None = None) -> Any:
 def _rounding(name: str) -> Any:
     def method(self: "PointwiseOps", arg: Operand, /) -> Any:
         x = self._fusion.operand(arg)
-        return self._compute(name, _kept, [x]) if x._dtype in FLOATS else self.set(x)
+        return self._compute(name, _kept, [x]) if category(x._dtype) > 1 else self.set(x)
 
     return named(name, method)
 
@@ -187,8 +199,32 @@ class PointwiseOps(Base):
 
     @op()
     def isreal(self, arg: Operand, /) -> Any:
+        if self._fusion.operand(arg)._dtype in COMPLEX:
+            return self.eq(self.imag(arg), 0.0)
         truth = self._compute("bitwise_not", _logical, [arg])
         return self.bitwise_or(truth, True)
+
+    @op()
+    def real(self, arg: Operand, /) -> Any:
+        """A copy, and no view."""
+        x = self._fusion.operand(arg)
+        if x._dtype not in COMPLEX:
+            return self.set(x)
+        return self._fusion.pointwise("real", [x], part_of(x._dtype))
+
+    @op()
+    def imag(self, arg: Operand, /) -> Any:
+        x = self._fusion.operand(arg)
+        if x._dtype not in COMPLEX:
+            raise UserError(f"the operand must be complex, not {x._dtype}")
+        return self._fusion.pointwise("imag", [x], part_of(x._dtype))
+
+    @op()
+    def complex(self, real: Operand, imag: Operand, /) -> Any:
+        parts = self._promoted(real, imag)
+        if parts[0]._dtype not in FLOATS:
+            raise UserError(f"the parts must be real floats, not {parts[0]._dtype}")
+        return self._fusion.pointwise("complex", parts, to_complex(parts[0]._dtype))
 
     @op()
     def where(self, condition: Operand, a: Operand, b: Operand, /) -> Any:
@@ -208,7 +244,11 @@ class PointwiseOps(Base):
         span = self.sub(last, first)
         from_start = self.add(first, self.mul(share, span))
         from_end = self.add(last, self.mul(self.sub(share, 1), span))
-        return self.where(self.lt(share, 0.5), from_start, from_end)
+        return self.where(
+            self.lt(self.real(share) if share._dtype in COMPLEX else share, 0.5),
+            from_start,
+            from_end,
+        )
 
     @op()
     def addcmul(self, a: Operand, b: Operand, c: Operand, scalar: Scalar | Number, /) -> Any:

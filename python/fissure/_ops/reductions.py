@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol, overload
 
 from fissure._arguments import as_axes, as_axis, as_bool, as_dtype
-from fissure._dtypes import FLOATS, HALVES, DataType, to_floating, widen_half
+from fissure._dtypes import COMPLEX, NARROW, DataType, category, to_floating, widen_half
 from fissure._ops.base import named, op
 from fissure._ops.shapes import ShapeOps
 from fissure._values import EXPANDED, Extent, Number, Scalar, Tensor
@@ -46,9 +46,11 @@ def _reduction(name: str) -> Any:
             dims, dtype = None, dims
         default = self._fusion.tensor(arg)._dtype
         if name == "mean":
-            default = default if default in FLOATS else DataType.Float
+            default = default if category(default) > 1 else DataType.Float
         elif name in ("sum", "prod"):
-            default = DataType.Int if default in (DataType.Bool, DataType.Int32) else default
+            default = (
+                default if category(default) > 1 or default is DataType.Index else DataType.Int
+            )
         elif dtype not in (None, DataType.Null):
             raise UserError("the result has the dtype of arg, so dtype must be Null")
         return self._reduce(name, arg, dims, keepdim, as_dtype(dtype, default))
@@ -75,6 +77,7 @@ def _scan(name: str, combine: str) -> Any:
         axis = as_axis(dim, max(fusion.tensor(arg).ndim, 1))
         dtype = widen_half(arg._dtype)
         if arg.ndim == 0:
+            self._require_lenient("the tensor has no dimensions")
             result = fusion.copy(arg)
         else:
             if arg._origins[axis] == EXPANDED:
@@ -144,6 +147,11 @@ class ReductionOps(ShapeOps):
         """Divides by max(count - correction, 0)."""
         fusion = self._fusion
         dtype = to_floating(fusion.tensor(arg)._dtype)
+        if dtype in COMPLEX:
+            real, imag = (
+                self.var(part(arg), dims, correction, keepdim) for part in (self.real, self.imag)
+            )
+            return self.add(real, imag)
         return self._reduce(
             "var", arg, dims, keepdim, dtype, fusion.extent(correction, "correction")
         )
@@ -152,7 +160,7 @@ class ReductionOps(ShapeOps):
     def var_mean(
         self, arg: Tensor, dims: Dims, correction: Extent = 1, keepdim: bool = False
     ) -> tuple[Tensor, Tensor]:
-        if self._fusion.tensor(arg)._dtype in HALVES:
+        if self._fusion.tensor(arg)._dtype in NARROW:
             raise UserError(f"{arg._dtype} is too narrow; cast the tensor to Float first")
         x = self._fusion.convert(arg, to_floating(arg._dtype))
         return self.var(x, dims, correction, keepdim), self._reduce(

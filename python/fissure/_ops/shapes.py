@@ -15,7 +15,7 @@ from fissure._arguments import (
     as_permutation,
     require_length,
 )
-from fissure._dtypes import DataType, category, widen_half
+from fissure._dtypes import DataType, category, part_of, widen_half
 from fissure._ops.base import op
 from fissure._ops.pointwise import PointwiseOps
 from fissure._values import EXPANDED, Extent, Number, Origin, Scalar, Tensor, Vector
@@ -229,7 +229,10 @@ class ShapeOps(PointwiseOps):
 
     @op()
     def pad(
-        self, arg: Tensor, pad_widths: Sequence[Extent | None], value: Scalar | Number | None = None
+        self,
+        arg: Tensor,
+        pad_widths: Sequence[Extent | None],
+        value: Scalar | complex | None = None,
     ) -> Tensor:
         """(before, after) pairs from the last dimension on, as torch has them. Negatives crop.
 
@@ -241,9 +244,15 @@ class ShapeOps(PointwiseOps):
         widths = fusion.extents([0 if width is None else width for width in given], "pad_widths")
         if len(widths) % 2 or len(widths) > 2 * rank:
             raise UserError(f"pad_widths needs up to {rank} pairs, not {len(widths)} entries")
-        fill = fusion.constant(0, dtype) if value is None else fusion.scalar(value, "value")
-        if category(fill._dtype) != category(dtype):
+        part = part_of(dtype)
+        fill = fusion.constant(0, part) if value is None else fusion.scalar(value, "value")
+        may_be_real = value is None or not fusion.strict
+        if category(fill._dtype) not in (category(dtype), category(part if may_be_real else dtype)):
             raise UserError(f"a tensor of {dtype} can't be padded with a value of {fill._dtype}")
+        if not fusion.is_host_scalar(fill):
+            inside = self.pad(self.full(self.shape(arg), True, DataType.Bool), given)
+            filled: Tensor = self.where(inside, self.pad(arg, given), fusion.convert(fill, dtype))
+            return filled
         pairs = {rank - 1 - i: widths[2 * i : 2 * i + 2] for i in range(len(widths) // 2)}
         named = {
             rank - 1 - i // 2
@@ -251,7 +260,7 @@ class ShapeOps(PointwiseOps):
             if (width._constant != 0 if fusion.strict else given[i] is not None)
         }
         axes = sorted(named)
-        operands = [arg, fusion.convert(fill, dtype), *(w for axis in axes for w in pairs[axis])]
+        operands = [arg, fusion.convert(fill, part), *(w for axis in axes for w in pairs[axis])]
         result = (
             self._apply("pad", operands, axes, origins=_without(arg._origins, axes))
             if axes or not fusion.strict
@@ -275,10 +284,14 @@ class ShapeOps(PointwiseOps):
         return self._apply("cat", parts, [axis])
 
     @op(size="shape", arg="fill_value")
-    def full(self, shape: Sequence[Extent], fill_value: Scalar | Number, dtype: DataType) -> Tensor:
+    def full(
+        self, shape: Sequence[Extent], fill_value: Scalar | complex, dtype: DataType
+    ) -> Tensor:
         fusion = self._fusion
         dtype = as_dtype(dtype)
         fill = fusion.convert(fusion.scalar(fill_value, "fill_value"), dtype)
+        if not fusion.is_host_scalar(fill):
+            return fusion.copy(self.expand(fusion.as_tensor(fill), shape))
         return self._apply("full", [fill, *fusion.shape(shape, "shape")], dtype=dtype)
 
     @op()

@@ -32,10 +32,10 @@ class Support:
     """Which cases to generate. Names are spelled as in case files."""
 
     ops: Sequence[str] = ()
-    """The only ops to use, or none for all."""
+    """The only ops to use, or none for all that version 1 of the case format has."""
     without_ops: Sequence[str] = ()
     dtypes: Sequence[str] = ()
-    """The only dtypes to use, or none for all."""
+    """The only dtypes to use, or none for all that version 1 of the case format has."""
     without: Sequence[str] = ()
     """Traits to leave out, such as "updates" or "shared-storage"."""
     styles: Mapping[str, Sequence[str]] = field(default_factory=dict)

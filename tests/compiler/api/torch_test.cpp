@@ -149,7 +149,7 @@ TEST_F(Api, RefusesArgumentsThatContradictTheFusion) {
   EXPECT_THROW(run({input[0], 2.0}), UserError);
   EXPECT_THROW(run({input.to(at::kDouble), 2.0}), UserError);
   EXPECT_THROW(run({at::Tensor(), 2.0}), UserError);
-  EXPECT_THROW(run({input.to(at::kComplexFloat), 2.0}), NotSupported);
+  EXPECT_THROW(run({input.to(at::kUInt16), 2.0}), NotSupported);
   EXPECT_TRUE(run({input, std::int64_t{2}})[0].equal(input.mul(2)));
 }
 

@@ -13,8 +13,9 @@ namespace {
 
 using namespace kernel;
 
-constexpr DType kDTypes[] = {DType::F64, DType::F32, DType::F16, DType::BF16,
-                             DType::I64, DType::I32, DType::Bool};
+constexpr DType kDTypes[] = {DType::F64, DType::F32, DType::F16,    DType::BF16,
+                             DType::I64, DType::I32, DType::Bool,   DType::I16,
+                             DType::I8,  DType::U8,  DType::F8E4M3, DType::F8E5M2};
 
 Assembler start(DType from, DType to, int index_bits = 32) {
   Assembler a(kEdges, index_bits);

@@ -71,7 +71,7 @@ TEST_F(Graph, RefusesAnIllFormedOpAndSaysWhy) {
   EXPECT_REFUSED(squeeze(f, x, {1}), "axis 1 has size 3");
   EXPECT_REFUSED(expand(f, x, {2, 6, 4}), "only a size of 1");
   EXPECT_REFUSED(slice(f, x, {{0, 0, 1, 0}}), "step");
-  EXPECT_REFUSED(pad(f, x, {{0, -3, 9}}), "3 can't be cropped");
+  EXPECT_REFUSED(pad(f, x, {{0, -3, 9}}), "crop too much");
   EXPECT_REFUSED(cat(f, {x, open}, 0), "on axis 2");
   EXPECT_REFUSED(sum(f, x, {3}), "rank 3 has no axis 3");
   EXPECT_REFUSED(sum(f, x, {}), "at least one axis");

@@ -21,7 +21,7 @@ TEST(KernelVerifier, NamesEachKindOfMistake) {
       {"does not take", [](A& a) { a.op(Op::Neg, {a.constant(Type::F16, 0)}); }},
       {"does not take", [](A& a) { a.op(Op::Div, {a.thread(), a.thread()}); }},
       {"not pointwise", [](A& a) { a.op(Op::Sum, {a.constant(Type::F32, 0)}); }},
-      {"half type", [](A& a) { a.cast(a.thread(), Type::BF16); }},
+      {"narrow float", [](A& a) { a.cast(a.thread(), Type::BF16); }},
       {"not a variable", [](A& a) { a.statement(Code::Assign, {a.thread(), a.index(0)}); }},
       {"within 16 bytes", [](A& a) { a.load(a.global(DType::F64), a.thread(), 4); }},
       {"power of two", [](A& a) { a.load(a.global(DType::F32), a.thread(), 3); }},

@@ -64,6 +64,12 @@ const std::map<std::string_view, std::string> kWitnesses = {
     {"constants-in-32-bits", "constants-keep-type-and-digits"},
     {"table-taken-for-row-major", "lookup-in-strided-and-stretched-operands"},
     {"split-scan-rejects-broadcast", "long-scan-of-broadcast-operand"},
+    {"draw-follows-schedule", "draws-follow-their-elements"},
+    {"scatter-without-atomics", "repeated-indices-accumulate"},
+    {"group-ends-shifted", "groups-end-where-they-say"},
+    {"bytes-sign-extended", "small-integers-wrap-and-widen"},
+    {"fp8-in-other-format", "casts-to-8-bit-floats"},
+    {"imaginary-part-by-stride", "complex-parts-under-strides"},
 };
 
 std::string failure(corpus::Case test_case, const std::vector<std::string>& faults) {

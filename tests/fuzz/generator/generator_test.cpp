@@ -90,11 +90,11 @@ TEST(Generator, ASeedGivesTheSameCasesEverywhere) {
       digest = digest * 1'000'003 + c;
     }
   }
-  EXPECT_EQ(digest, 4384545121744043882U);
+  EXPECT_EQ(digest, 11428634206631424147U);
 }
 
 TEST(Generator, ReachesEveryFeatureAndMostPairsOfOps) {
-  const std::set<std::string> reached = features_of_cases(5000, {.large_percent = 1});
+  const std::set<std::string> reached = features_of_cases(8000, {.large_percent = 1});
   const std::set<std::string>& all = all_case_features();
   EXPECT_TRUE(std::ranges::includes(all, reached));
   std::vector<std::string> missed;
