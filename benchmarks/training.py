@@ -88,6 +88,7 @@ class Trainer:
             for event in profile.events() or []:
                 if event.device_type.name == "CUDA":
                     kernels[event.name].append(round(event.device_time, 1))
+        torch.cuda.empty_cache()
         if details:
             self.save_details(details, kernels)
         return Figures(self.first_step_s, step_ms, peak_mb, sum(map(len, kernels.values())))

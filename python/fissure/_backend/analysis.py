@@ -9,7 +9,7 @@ import torch
 from torch.fx import Graph, Node
 from torch.fx.node import map_arg
 
-from fissure._backend.builder import Builder, Input, Unfusible
+from fissure._backend.builder import Builder, Input, Randomness, Unfusible
 from fissure._backend.layouts import is_dense, is_expanded, overlaps_itself
 from fissure._backend.lowering import Lowerer
 from fissure._backend.nodes import (
@@ -111,7 +111,7 @@ class Analysis:
         self._lowerer.lower(builder, op, args, kwargs, traced(node))
         if builder.op_count > MOST_OPS:
             raise Unfusible("it is too large")
-        numbers = [x for x in builder.arguments if not isinstance(x, Node)]
+        numbers = [x for x in builder.arguments if not isinstance(x, Node | Randomness)]
         self.after[node] += [source for x in numbers for source in self.symbols.needed_for(x)]
         self.reads[node] = [x for x in builder.arguments if isinstance(x, Node)]
         self.op_counts[node] = builder.op_count + 1

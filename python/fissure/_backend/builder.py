@@ -1,5 +1,6 @@
 """A fusion under construction, with values that broadcast and take numbers as PyTorch's do."""
 
+import enum
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -19,17 +20,29 @@ DTYPE_NAMES = {
     torch.bfloat16: "bf16",
     torch.int64: "i64",
     torch.int32: "i32",
+    torch.int16: "i16",
+    torch.int8: "i8",
+    torch.uint8: "u8",
     torch.bool: "bool",
 }
 MAX_RANK = 12
 _COMPUTE_DTYPES = {torch.float16: torch.float32, torch.bfloat16: torch.float32}
+_SMALL_INTEGERS = {torch.int16, torch.int8, torch.uint8}
 _OPS = {op.name: op for op in _C.ops()}
-_LOOKUPS = {"embedding", "gather", "index_select", "scatter"}
+_LOOKUPS = {"embedding", "gather", "index_select", "scatter", "scatter_add"}
 _SYMBOLIC_DTYPES = {
     torch.SymInt: torch.int64,
     torch.SymFloat: torch.float64,
     torch.SymBool: torch.bool,
 }
+
+
+class Randomness(enum.Enum):
+    """Arguments that the graph supplies. Were the offset a constant, no two layers could share a
+    kernel."""
+
+    SEED = enum.auto()  # An i64 tensor of rank 0, drawn once in each run of the graph.
+    OFFSET = enum.auto()  # A number that no other draw in the graph has.
 
 
 class Unfusible(Exception):
@@ -69,7 +82,11 @@ class Value:
         return self.builder.add(op, [self, *map(self.builder.extent, others)], axes)
 
     def to(self, dtype: torch.dtype) -> "Value":
-        return self if dtype == self.dtype else self.builder.add("cast", [self], cast=dtype)
+        if dtype == self.dtype:
+            return self
+        # As in eager, a float goes to a small integer by wrapping, where Fissure would saturate.
+        wraps = self.dtype.is_floating_point and dtype in _SMALL_INTEGERS
+        return self.builder.add("cast", [self.to(torch.int64) if wraps else self], cast=dtype)
 
     def widened(self) -> "Value":
         return self.to(compute_dtype(self.dtype))
@@ -159,7 +176,7 @@ class Builder:
         self.fusion = _C.Fusion()
         self.op_count = 0
         self.has_lookups = False
-        #: What a call passes: the source of each tensor, or the expression of a number.
+        #: What a call passes: the source of each tensor, the expression of a number, or Randomness.
         self.arguments: list[Any] = []
         self.device_inputs: list[int] = []
         self._axes: dict[sympy.Expr, tuple[Value, int]] = {}
@@ -219,6 +236,19 @@ class Builder:
 
     def iota(self, length: Extent) -> Value:
         return self.add("iota", [self.extent(length)])
+
+    def draw(self, shape: Sequence[Extent], dtype: torch.dtype) -> Value:
+        """Uniform random numbers from 0 up to 1."""
+        operands = [self.value(1, dtype), self._seed]
+        self.arguments.append(Randomness.OFFSET)
+        operands.append(Value(self, self.fusion.scalar_input("i64"), torch.int64))
+        return self.add("uniform", [*operands, *map(self.extent, shape)])
+
+    @cached_property
+    def _seed(self) -> Value:
+        self.arguments.append(Randomness.SEED)
+        self.device_inputs.append(self.fusion.input("i64", []))
+        return Value(self, self.device_inputs[-1], torch.int64)
 
     def finish(self, outputs: Sequence[tuple[int, list[int]]]) -> _C.Fusion:
         """The fusion, without the ops that nothing needs. Its inputs take any strides."""

@@ -1,5 +1,6 @@
 """The Python function that runs a graph: its fusions, and the ATen calls between them."""
 
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -9,6 +10,7 @@ from torch.fx import Graph, GraphModule, Node
 
 from fissure import _C
 from fissure._backend.analysis import Analysis, is_update
+from fissure._backend.builder import Randomness
 from fissure._backend.cases import describe, make_case
 from fissure._backend.compiled_fusion import CompiledFusion
 from fissure._backend.lowering import Lowerer
@@ -57,6 +59,11 @@ def generate(
     return _Generator(module, lowerer, options, report).generate()
 
 
+def _draw_seed(device: torch.device) -> torch.Tensor:
+    """By a kernel, so that it follows `manual_seed` and is new in each replay of a CUDA graph."""
+    return torch.randint(2**63 - 1, (), device=device)
+
+
 class _Generator:
     def __init__(
         self, module: GraphModule, lowerer: Lowerer, options: _C.Options, report: GraphReport
@@ -70,6 +77,9 @@ class _Generator:
         self.emitted: dict[Node, Any] = {}
         self.fusions: list[CompiledFusion] = []
         self.numbers: dict[tuple[str, torch.device], int] = {}
+        self.seeds: dict[torch.device, Node] = {}
+        self.example_seed = torch.empty((), dtype=torch.int64, device="meta")
+        self.offsets = itertools.count()
 
     def generate(self) -> CompiledGraph:
         source, graph = self.module.graph, self.graph
@@ -130,11 +140,27 @@ class _Generator:
         if node in self.analysis.reasons and tensors_of(node) and not is_view(node):
             self.report.unfused.append(UnfusedOp(name_of(node), self.analysis.reasons[node]))
 
+    def _example(self, source: Any) -> Any:
+        """Of a fusion's argument, to plan with."""
+        if source is Randomness.SEED:
+            return self.example_seed
+        if source is Randomness.OFFSET:
+            return 0
+        return traced(source) if isinstance(source, Node) else self.analysis.symbols.hint(source)
+
+    def _argument(self, source: Any, device: torch.device) -> Any:
+        if source is Randomness.SEED:
+            if device not in self.seeds:
+                self.seeds[device] = self.graph.call_function(_draw_seed, (device,))
+            return self.seeds[device]
+        if source is Randomness.OFFSET:
+            return next(self.offsets)
+        return self._value(source) if isinstance(source, Node) else self._number(source)
+
     def _emit_region(self, region: Region) -> None:
         translation = translate(region, self.lowerer)
         sources = translation.arguments
-        hint = self.analysis.symbols.hint
-        call = describe([traced(x) if isinstance(x, Node) else hint(x) for x in sources])
+        call = describe([self._example(x) for x in sources])
         case = make_case("", translation.fusion, self.options, call)
 
         number = self.numbers.setdefault((str(case), region.device), len(self.fusions))
@@ -149,7 +175,7 @@ class _Generator:
             self.report.fusions.append(FusionReport(ops, case))
         self.report.fusions[number].calls += 1
 
-        arguments = [self._value(x) if isinstance(x, Node) else self._number(x) for x in sources]
+        arguments = [self._argument(x, region.device) for x in sources]
         results = self.graph.create_node("call_module", f"fusion_{number}", (arguments,))
         for position, node in enumerate(region.outputs):
             self.emitted[node] = self._item(results, position, node)

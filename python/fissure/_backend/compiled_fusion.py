@@ -1,6 +1,7 @@
 """A fusion as the compiled graph calls it."""
 
 import functools
+import re
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -44,7 +45,6 @@ class CompiledFusion:
         self._preloading = None
         if device.type == "cpu":
             _give_simulator_notice()
-            self._execute = self._simulate
         elif expected_call is not None:
             self._preloading = Preloading(self._fusion, options, expected_call, device.index)
 
@@ -71,17 +71,12 @@ class CompiledFusion:
     def _execute_there(self, arguments: list[Any]) -> list[torch.Tensor]:
         return self._executable.execute(arguments, self._device)
 
-    def _simulate(self, arguments: list[Any]) -> list[torch.Tensor]:
-        outputs = self._execute_there(arguments)
-        self.check_indices()
-        return outputs
-
     def _index_error(self) -> IndexError:
         when = "" if self._device.type == "cpu" else ", in an earlier call"
         return IndexError(f"index out of range in {self.name}{when}")
 
     def _explained(self, error: Error, arguments: list[Any]) -> Exception:
-        if isinstance(error, UserError) and "index out of range" in str(error):
+        if isinstance(error, UserError) and re.search("index (is )?out of range", str(error)):
             return self._index_error()
         case = make_case(
             f"From torch.compile: {self.name}", self._fusion, self._options, describe(arguments)

@@ -14,6 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch._decomp import get_decompositions
 from torch._prims_common import suggest_memory_format
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from fissure._backend.builder import compute_dtype
 from fissure._backend.lowering.pooling import MOST_WINDOW, pair
@@ -70,7 +71,8 @@ def _max_pool2d_backward(
         y = y.flatten(-2).flatten(-3, -2)
         return y.narrow(-2, pads[0], height).narrow(-1, pads[1], width)
 
-    winners = indices.to(torch.int32)
+    narrow = torch.int16 if statically_known_true(height * width <= 2**15) else torch.int32
+    winners = indices.to(narrow).int()
     pixels = torch.arange(height * width, dtype=torch.int32, device=x.device).view(height, width)
     wide = gradient.to(compute_dtype(gradient.dtype))
     overlaps = [range(math.ceil(size / step)) for size, step in zip(window, steps, strict=True)]
@@ -82,6 +84,14 @@ def _max_pool2d_backward(
         ),
     )
     return total.to(x.dtype).contiguous(memory_format=suggest_memory_format(x))
+
+
+def _dropout(x: torch.Tensor, p: float, train: bool | None) -> Any:
+    """Only the mask is saved. Whatever else the backward pass wants is recomputed from it."""
+    if train is False:
+        return x.clone(), torch.ones_like(x, dtype=torch.bool)
+    mask = torch.rand_like(x, dtype=torch.float32) >= p
+    return x * mask * (1 / (1 - p) if p < 1 else 0.0), mask
 
 
 def _transpose(x: torch.Tensor, a: int, b: int) -> torch.Tensor:
@@ -106,6 +116,7 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     ),
     aten.transpose.int: _transpose,
     aten.max_pool2d_with_indices_backward.default: _max_pool2d_backward,
+    aten.native_dropout.default: _dropout,
     aten.nll_loss2d_backward.default: _nll_loss_backward,
     aten.nll_loss_backward.default: _nll_loss_backward,
 }

@@ -19,7 +19,7 @@ from fissure._backend.regions import Region
 @dataclass
 class Translation:
     fusion: _C.Fusion
-    #: For each input of the fusion: the node of a tensor, or the expression of a number.
+    #: For each input of the fusion: the node of a tensor, a number's expression, or Randomness.
     arguments: list[Any]
     has_device_input: bool
     has_lookups: bool

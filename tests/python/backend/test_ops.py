@@ -38,6 +38,13 @@ def test_promotion_is_pytorchs(twins):
     assert not twins(mixed).check(*inputs).unfused
 
 
+def test_small_integers_wrap(twins):
+    def wrap(pixels, x):
+        return pixels * 3 - 100, pixels / 255, pixels + x.to(torch.int8), pixels.sum(), -pixels > 9
+
+    assert not twins(wrap).check(torch.tensor([0, 99, 255]).byte(), randn(3) * 9).unfused
+
+
 def test_halves_are_rounded_after_each_op(twins):
     x = randn(256, dtype=torch.bfloat16)
     twins(lambda x, y: (x + y) - y).check(x, x * 0 + 64, rtol=0, atol=0)
@@ -103,6 +110,7 @@ def test_lookups(twins):
             x.index_select(2, j),
             x.gather(0, i.abs().view(2, 2, 1)),
             x.scatter(2, j.view(1, 1, 2), 7.0),
+            x.scatter_add(0, i.abs().view(4, 1, 1), x.view(4, 3, 5)),
         )
 
     i, j = torch.tensor([[0, -1], [2, -2]]), torch.tensor([4, 0])

@@ -6,6 +6,7 @@ from fissure._backend.lowering import (  # noqa: F401  (they fill the table of r
     norms,
     pointwise,
     pooling,
+    random,
     reductions,
     views,
 )

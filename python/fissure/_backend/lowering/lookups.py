@@ -46,6 +46,14 @@ def scatter(out: Result, x: Tensor, dim: int, index: Tensor, source: Operand) ->
     return _with_an_axis(x).along("scatter", [dim], _with_an_axis(index), values).reshape(out.shape)
 
 
+@lowers(aten.scatter_add.default)
+def scatter_add(out: Result, x: Tensor, dim: int, index: Tensor, source: Tensor) -> Value:
+    if _is_empty(index):
+        return x
+    total, terms = _with_an_axis(x).widened(), _with_an_axis(source).widened()
+    return total.along("scatter_add", [dim], _with_an_axis(index), terms).reshape(out.shape)
+
+
 @lowers(aten.index.Tensor, aten._unsafe_index)
 def index(out: Result, x: Tensor, indices: Sequence[Tensor | None]) -> Value:
     """The indexed axes become one, in which a single lookup finds each element."""

@@ -50,11 +50,13 @@ def _reduction(
     total = functools.reduce(
         operator.add, (terms.slice(axis, i, i + 1) for i in range(x.shape[axis]))
     )
+    # Stored, as a reduction is, or each of its readers would evaluate all the terms again.
+    total = out.cast(total).along("cut", [])
     return total if keepdim else total.squeeze(axes)
 
 
 def _is_short_and_outer(x: Tensor, axes: Sequence[int]) -> bool:
-    """A few slices are better added pointwise, which also fuses with what follows."""
+    """A few slices are added faster pointwise than by a reduction's kernel."""
     if len(axes) != 1 or axes[0] == axis_order(x.meta)[-1]:
         return False
     size = x.shape[axes[0]]
