@@ -35,6 +35,7 @@ CallBounds::CallBounds(const Fusion& fusion, const Inputs& inputs, const Referen
                            }));
     scatters |= node.op == Op::Scatter || node.op == Op::ScatterAdd;
     const auto count = static_cast<double>(element_count(reference.sizes(value)));
+    elements_ += count;
     is_whole_ &= count * std::max(terms_of(*this, value) / kTermsPerStep, 1.0) <= whole_steps;
   }
   if (is_whole_) bound_whole();
@@ -53,6 +54,13 @@ void CallBounds::bound_whole() {
       if (last_use_[operand.id] == value.id) kept_[operand.id] = {};
     }
   }
+}
+
+void CallBounds::allow(std::int64_t steps) {
+  constexpr double kForAnyCall = 1 << 27;
+  constexpr double kPasses = 8;
+  steps_ = static_cast<std::int64_t>(
+      std::min(static_cast<double>(steps), kForAnyCall + kPasses * elements_));
 }
 
 void CallBounds::charge(double steps) {

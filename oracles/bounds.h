@@ -35,9 +35,17 @@ class CallBounds {
   /// Of an output or the value of an update; for an op's rule, of its operands. Throws TooCostly.
   SharedBounds at(Value value, const Positions& positions, int part = 0);
 
-  /// Sets the allowance. A step is one op on one element, or one term of a sum.
-  void allow(std::int64_t steps) { steps_ = steps; }
+  /// Sets the allowance, at most in proportion to the call's size. A step is one op on one element,
+  /// or one term of a sum.
+  void allow(std::int64_t steps);
   void charge(double steps);
+
+  /// Of an op that works along lines, such as a scan: the one that was asked for last.
+  struct KeptLine {
+    std::int64_t start = -1;
+    Bounds bounds;  // All of them, or none.
+  };
+  KeptLine& last_line(Value value, int part) { return kept_[value.id][part].line; }
 
   /// Where that is too costly to find out, an index may be bad, and need not be.
   IndexReach index_reach();
@@ -57,6 +65,7 @@ class CallBounds {
     SharedBounds
         bounds;  // Of all elements in a small call; else of the latest that were asked for.
     std::unordered_map<std::int64_t, Bound> sums;  // Of an op that has many terms to an element.
+    KeptLine line;
   };
 
   void bound_whole();
@@ -68,6 +77,7 @@ class CallBounds {
   std::vector<bool> follows_max_;
   std::vector<int> last_use_;
   std::optional<IndexReach> reach_;
+  double elements_ = 0;  // Of all nodes.
   bool is_whole_ = true;
   std::int64_t steps_ = INT64_MAX;
   int depth_ = 0;

@@ -26,6 +26,8 @@ Dims stretching_strides(const Dims& sizes, std::size_t rank) {
   return strides;
 }
 
+constexpr std::int64_t kLongestKeptLine = std::int64_t{1} << 23;
+
 class Site {
  public:
   Site(CallBounds& call, Value value, const Positions& positions, int part)
@@ -132,9 +134,23 @@ class Site {
       for (; end < order.size() && order[end][0] == order[first][0]; ++end) {
         wanted.push_back(order[end][1]);
       }
+      const std::int64_t start = order[first][0];
+      // A line that is read piece by piece would be gone through again for each piece.
+      CallBounds::KeptLine& last = call_.last_line(value_, part_);
+      if (last.start != start) {
+        last = {start};
+      } else if (last.bounds.empty() && sizes_[axis] <= kLongestKeptLine) {
+        Dims all(sizes_[axis]);
+        std::iota(all.begin(), all.end(), 0);
+        Bounds whole(all.size());
+        bound(start, all, whole);
+        last.bounds = std::move(whole);
+      }
       Bounds into(wanted.size());
-      bound(order[first][0], wanted, into);
-      for (std::size_t i = first; i < end; ++i) result[order[i][2]] = into[i - first];
+      if (last.bounds.empty()) bound(start, wanted, into);
+      for (std::size_t i = first; i < end; ++i) {
+        result[order[i][2]] = last.bounds.empty() ? into[i - first] : last.bounds[order[i][1]];
+      }
     }
     return result;
   }

@@ -59,6 +59,18 @@ TEST(LargeCalls, WhatIsTooCostlyToBoundIsUnjudgedRatherThanWrong) {
   EXPECT_EQ(trial.verdict.inconclusive, 1);
 }
 
+TEST(LargeCalls, ALongScanThatIsReadInPiecesIsBoundedOnce) {
+  Trial trial(R"(
+    x = input f32[?]
+    s = cummax(x, axis=0)
+    y = sum(s, axes=[0])
+    output y
+    call
+      x = [400000] integers(0, 9))");
+  trial.set(0, trial.get(0) + 1);
+  EXPECT_EQ(trial.judged({.effort = {.whole = 0, .depth = 4'000'000}}), "wrong-value");
+}
+
 TEST(Products, MayCutTheirOperandsToTf32OnlyWhereTorchLetsThem) {
   Trial trial(R"(
     a = input f32[1, 1]
