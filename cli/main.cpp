@@ -165,6 +165,14 @@ void add_campaign(CLI::App& command, Arguments& a) {
        "How long it all takes (60s, unless --cases or --corpus is given)");
   whole(command, "--cases", c.cases, 1, std::uint64_t{1} << 62, "How many cases, over all shards");
   whole(command, "--max-ops", c.max_ops, 1, kMaxOps, "The most ops in a case");
+  const auto add_names = [&](const char* name, std::set<std::string>& names, const char* help) {
+    command.add_option(name, names, help)
+        ->type_name("NAMES")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+  };
+  add_names("--ops", c.ops, "Every generated case has one of these ops");
+  add_names("--dtypes", c.dtypes, "Generated tensors have only these dtypes");
   path(command, "--corpus", "DIR", c.corpus,
        "First run these case files, or inputs that libFuzzer kept");
   path(command, "--known", "FILE", c.known_bugs,

@@ -232,6 +232,10 @@ Markup environments(const Summary& summary) {
     Facts facts = facts_of(summary.environments[i]);
     facts.emplace_back("Cases",
                        fmt::format("seed {}, at most {}", plan.seed, counted(plan.max_ops, "op")));
+    if (!plan.ops.empty())
+      facts.emplace_back("Each with one of", fmt::format("{}", fmt::join(plan.ops, ", ")));
+    if (!plan.dtypes.empty())
+      facts.emplace_back("Only dtypes", fmt::format("{}", fmt::join(plan.dtypes, ", ")));
     shards[facts].push_back(fmt::format("{}/{}", plan.shard, plan.shards));
   }
   Markup all;

@@ -39,7 +39,9 @@ struct Plan {
   int shard = 0;
   int shards = 1;
   int max_ops = 0;
-  std::string corpus;  // A digest of the files that come before the seed's cases, if any do.
+  std::string corpus;         // A digest of the files that come before the seed's cases, if any do.
+  std::set<std::string> ops;  // Each generated case has one of these, if any are named,
+  std::set<std::string> dtypes;  // and only these.
 
   [[nodiscard]] std::int64_t index_at(std::int64_t position) const {
     return shard + (position * shards);

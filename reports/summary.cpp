@@ -138,7 +138,8 @@ Summary summarize(const Record& record) {
     if (is_repeated(run, record)) continue;
     counted.push_back(&run);
     if (const std::string doubt = doubt_about(run); !doubt.empty()) {
-      const auto& [seed, shard, shards, max_ops, corpus] = run.plan;
+      const int shard = run.plan.shard;
+      const int shards = run.plan.shards;
       summary.doubts.push_back(fmt::format(
           "{} can't pass: {}",
           shards > 1 ? fmt::format("shard {}/{}", shard, shards) : "the campaign", doubt));

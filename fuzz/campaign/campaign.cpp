@@ -48,7 +48,9 @@ Run new_run(const Rig& rig, const CampaignSettings& settings) {
           .plan = {.seed = settings.seed.value_or(fresh_seed()),
                    .shard = settings.shard,
                    .shards = settings.shards,
-                   .max_ops = settings.max_ops.value_or(rig.generator.max_ops)},
+                   .max_ops = settings.max_ops.value_or(rig.generator.max_ops),
+                   .ops = settings.ops,
+                   .dtypes = settings.dtypes},
           .unreached = all_case_features()};
   if (rig.is_own_compiler()) {
     for (const std::string_view feature : plan_features()) run.unreached.emplace(feature);
@@ -68,11 +70,13 @@ Run resumed_run(const Rig& rig, const CampaignSettings& settings) {
     refuse("{}: the campaign there has {} {}, not {}; repeat its options, or give another --out",
            settings.out.string(), option, stored, given);
   };
-  const auto list = [](const std::vector<std::string>& names) {
+  const auto list = [](const auto& names) {
     return names.empty() ? "none" : fmt::format("{}", fmt::join(names, ","));
   };
   require("--seed", run.plan.seed, settings.seed.value_or(run.plan.seed));
   require("--max-ops", run.plan.max_ops, settings.max_ops.value_or(run.plan.max_ops));
+  if (!settings.ops.empty()) require("--ops", list(run.plan.ops), list(settings.ops));
+  if (!settings.dtypes.empty()) require("--dtypes", list(run.plan.dtypes), list(settings.dtypes));
   require("--shard", fmt::format("{}/{}", run.plan.shard, run.plan.shards),
           fmt::format("{}/{}", settings.shard, settings.shards));
   require("--target", run.environment.target, rig.environment.target);
@@ -127,10 +131,7 @@ reports::Summary run_campaign(const Rig& rig, const CampaignSettings& settings) 
   Record record{.runs = {resumes ? resumed_run(rig, settings) : new_run(rig, settings)}};
   Run& run = record.runs[0];
 
-  GeneratorSettings generator = rig.generator;
-  generator.max_ops = run.plan.max_ops;
-  generate(run.plan.seed, 0, generator);  // Refuses bad settings before anything is stored.
-  const CaseSource source(run.plan.seed, generator, settings.corpus);
+  const CaseSource source(run.plan, rig.generator, settings.corpus);
   const std::int64_t end = set_limits(run, settings, source);
   if (resumes) {
     require_same_corpus(run, source, settings.out);

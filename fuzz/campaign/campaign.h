@@ -26,6 +26,8 @@ struct CampaignSettings {
   // By default those of the campaign in `out`, and for a new one a fresh seed and the rig's limit.
   std::optional<std::uint64_t> seed;
   std::optional<int> max_ops;
+  std::set<std::string> ops;  // As in a Plan.
+  std::set<std::string> dtypes;
 
   int shard = 0;
   int shards = 1;

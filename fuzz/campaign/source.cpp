@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "compiler/check.h"
+#include "compiler/graph/op_table.h"
 #include "reports/files.h"
 #include "reports/summary.h"
 
@@ -23,10 +24,32 @@ bool is_document(const fs::path& file, std::string_view content) {
   return file.has_extension() && std::ranges::none_of(content, is_control);
 }
 
+// An empty `supported` stands for all.
+template <typename T>
+std::set<T> named(const std::set<std::string>& names, std::optional<T> (*find)(std::string_view),
+                  const std::set<T>& supported, std::string_view what) {
+  std::set<T> found;
+  for (const std::string& name : names) {
+    const std::optional<T> one = find(name);
+    if (!one) refuse("there is no {} named '{}'; use the names of case files", what, name);
+    if (!supported.empty() && !supported.contains(*one))
+      refuse("the target does not support the {} {}", what, name);
+    found.insert(*one);
+  }
+  return found;
+}
+
 }  // namespace
 
-CaseSource::CaseSource(std::uint64_t seed, GeneratorSettings settings, const fs::path& corpus)
-    : seed_(seed), settings_(std::move(settings)) {
+CaseSource::CaseSource(const reports::Plan& plan, GeneratorSettings supported,
+                       const fs::path& corpus)
+    : seed_(plan.seed),
+      settings_(std::move(supported)),
+      focus_(named(plan.ops, op_named, settings_.ops, "op")) {
+  settings_.max_ops = plan.max_ops;
+  if (!plan.dtypes.empty())
+    settings_.dtypes = named(plan.dtypes, dtype_named, settings_.dtypes, "dtype");
+  std::ignore = generated(0);
   if (corpus.empty()) return;
   std::string names;
   std::string digests;
@@ -50,10 +73,25 @@ CaseSource::CaseSource(std::uint64_t seed, GeneratorSettings settings, const fs:
 }
 
 corpus::Case CaseSource::at(std::int64_t index) const {
-  if (index >= corpus_size()) return generate(seed_, index - corpus_size(), settings_);
+  if (index >= corpus_size()) return generated(index - corpus_size());
   if (is_case_file(files_[index])) return corpus::load_case(files_[index]);
   const std::string bytes = choices_in(files_[index]);
   return generate_from_bytes({reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()});
+}
+
+// Drawing again is far cheaper than judging, and leaves an op in all the company that it has
+// anyway.
+corpus::Case CaseSource::generated(std::int64_t number) const {
+  // Even a rare op is in one case of a few hundred.
+  constexpr std::uint64_t kMostDraws = 20'000;
+  constexpr int kBitsOfANumber = 48;
+  const auto is_in_focus = [&](const Node& node) { return focus_.contains(node.op); };
+  for (std::uint64_t draw = 0; draw < kMostDraws; ++draw) {
+    corpus::Case drawn = generate(seed_, number + (draw << kBitsOfANumber), settings_);
+    if (focus_.empty() || std::ranges::any_of(drawn.fusion.nodes(), is_in_focus)) return drawn;
+  }
+  refuse(
+      "no case can be generated with one of --ops; they may need other --dtypes or more --max-ops");
 }
 
 std::string CaseSource::origin(std::int64_t index) const {

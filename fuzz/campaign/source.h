@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "fuzz/generator/generator.h"
+#include "reports/record.h"
 
 namespace fissure::fuzz {
 
@@ -12,7 +13,8 @@ class CaseSource {
  public:
   /// Of the corpus, a file that `is_case_file` is read as a case, and an input of libFuzzer's as
   /// the generator's choices. Any other is left out.
-  CaseSource(std::uint64_t seed, GeneratorSettings settings,
+  /// Throws UserError for a bad file, and for a plan that `supported` has no cases for.
+  CaseSource(const reports::Plan& plan, GeneratorSettings supported,
              const std::filesystem::path& corpus = {});
 
   [[nodiscard]] corpus::Case at(std::int64_t index) const;
@@ -31,8 +33,11 @@ class CaseSource {
   [[nodiscard]] const std::vector<std::filesystem::path>& left_out() const { return left_out_; }
 
  private:
+  [[nodiscard]] corpus::Case generated(std::int64_t number) const;
+
   std::uint64_t seed_;
   GeneratorSettings settings_;
+  std::set<Op> focus_;
   std::vector<std::filesystem::path> files_;
   std::vector<std::filesystem::path> left_out_;
   std::string digest_;

@@ -334,6 +334,30 @@ TEST_F(Running, ResumesOnlyTheSameCampaign) {
   EXPECT_EQ(summary.tally.cases, 8);
 }
 
+TEST_F(Running, AimsAtTheOpsAndDtypesThatItIsGiven) {
+  settings.cases = 30;
+  settings.ops = {"erf", "cummax"};
+  settings.dtypes = {"f64", "bool"};
+  behaviour.judge = [](const Case& test_case) {
+    const auto is_wanted = [](const Node& node) {
+      return node.is_scalar || node.dtype == DType::F64 || node.dtype == DType::Bool;
+    };
+    const bool is_aimed = (has(test_case, Op::Erf) || has(test_case, Op::Cummax)) &&
+                          std::ranges::all_of(test_case.fusion.nodes(), is_wanted);
+    return is_aimed ? std::nullopt : std::optional(kWrongValue);
+  };
+  run();
+  settings = {.out = settings.out, .cases = 60, .log = settings.log};
+  const reports::Summary resumed = run();
+  EXPECT_EQ(resumed.tally.cases, 60);
+  EXPECT_TRUE(resumed.findings.empty());
+
+  settings.ops = {"sinus"};
+  EXPECT_THAT(refusal_of([&] { run(); }), HasSubstr("has --ops cummax,erf, not sinus"));
+  settings.out = folder / "another";
+  EXPECT_THAT(refusal_of([&] { run(); }), HasSubstr("no op named 'sinus'"));
+}
+
 TEST_F(Running, ResumesWithTheTimeThatWasLeft) {
   settings.seconds = 1000;
   settings.cases = 1;
