@@ -27,6 +27,12 @@ struct RunnerSettings {
   double timeout = 0;  // In seconds, for a small case; by default the target's own.
 };
 
+/// A target that had started can't start again, which is no fault of the case at hand.
+class TargetUnavailable : public UserError {
+ public:
+  using UserError::UserError;
+};
+
 /// What a target says of itself.
 struct TargetFacts {
   GeneratorSettings generator;  // What it supports, of the settings that it was asked about.

@@ -46,7 +46,7 @@ FISSURE_JSON(Finding, signature, hits, reductions, failure, reduced, original, b
              elements, minimal, reduction_seconds, failures, tries, cures, explanation, kernels,
              sanitizer, script, script_result, origin, environment, patterns, alike)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Run, id, plan, environment, next, open, seconds,
-                                                time_limit, time_left, cut_short, stall, tally,
+                                                time_limit, time_left, cut_short, doubt, tally,
                                                 timeline, first_reached, unreached, suspects,
                                                 findings, known)
 

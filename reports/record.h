@@ -147,7 +147,7 @@ struct Run {
   double time_limit = 0;  // Of the latest command, and what it has left if it was cut short.
   double time_left = 0;
   bool cut_short = false;  // The latest command has not reached its end.
-  std::string stall;       // A case that took most of that command's time, and gave no verdict.
+  std::string doubt;       // Why that command shows nothing, if that is so.
 
   Tally tally;
   std::vector<Sample> timeline;

@@ -107,21 +107,21 @@ std::vector<Entry> entries_of(std::map<std::string, Finding> buckets,
 }
 
 std::string doubt_about(const Run& run) {
-  const Tally& tally = run.tally;
   if (run.cut_short) return "it is still running, or was stopped before its end";
-  if (!run.stall.empty()) {
-    return run.stall + ", and may hang; give more --time, or a shorter --timeout";
-  }
-  const std::int64_t judged = tally.calls - tally.declined - tally.inconclusive;
   // A shard of a few cases may have none.
   const bool had_work = run.next > 0 || run.time_limit > 0;
-  if (!had_work || !is_next_to_nothing(judged, std::max(tally.calls, tally.cases))) return {};
+  return run.doubt.empty() && had_work ? reports::doubt_about(run.tally) : run.doubt;
+}
+
+}  // namespace
+
+std::string doubt_about(const Tally& tally) {
+  const std::int64_t judged = tally.calls - tally.declined - tally.inconclusive;
+  if (!is_next_to_nothing(judged, std::max(tally.calls, tally.cases))) return {};
   if (tally.calls == 0) return "no call was judged";
   return fmt::format("only {} of its calls could be judged: {}", with_commas(judged),
                      why_unjudged(tally));
 }
-
-}  // namespace
 
 bool is_next_to_nothing(std::int64_t judged, std::int64_t all) {
   return judged == 0 || 10 * judged < all;

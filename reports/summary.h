@@ -32,6 +32,9 @@ struct Summary {
 /// Less than a tenth. Sound campaigns judge nearly all, so this is a broken setup and not bad luck.
 bool is_next_to_nothing(std::int64_t judged, std::int64_t all);
 
+/// Nothing, unless next to nothing was judged.
+std::string doubt_about(const Tally& tally);
+
 /// Of runs that took the same cases on the same build, only the furthest is counted.
 Summary summarize(const Record& record);
 

@@ -201,8 +201,10 @@ std::string target_repro(const corpus::Case& test_case, const TargetScript& scri
   std::vector<std::string> imports(check.imports.begin(), check.imports.end());
   std::ranges::sort(imports, {},
                     [](auto& line) { return std::pair(line.starts_with("from "), line); });
-  return fmt::format("{}\n\ndevice = {:?}\n\n\n{}{}\n{}", fmt::join(imports, "\n"), script.device,
-                     python::input_helpers(script.arrays, made), source, calls);
+  const bool hangs = failure && failure->kind == FailureKind::Hang;  // Perhaps as it compiles.
+  return fmt::format("{}\n\ndevice = {:?}\n{}\n\n{}{}\n{}", fmt::join(imports, "\n"), script.device,
+                     hangs ? check.before : "", python::input_helpers(script.arrays, made), source,
+                     calls);
 }
 
 }  // namespace fissure::reports

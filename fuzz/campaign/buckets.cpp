@@ -42,9 +42,7 @@ void add_pattern(const Features& pattern, bool widen, std::vector<Features>& pat
   }
 }
 
-}  // namespace
-
-bool count_if_familiar(const reports::Suspect& suspect, std::vector<Finding>& buckets) {
+Finding* closest_bucket(const reports::Suspect& suspect, std::vector<Finding>& buckets) {
   const std::string symptom = reports::symptom_of(suspect.failure);
   Finding* closest = nullptr;
   std::size_t most_shared = 0;
@@ -58,6 +56,19 @@ bool count_if_familiar(const reports::Suspect& suspect, std::vector<Finding>& bu
       most_shared = pattern.size();
     }
   }
+  return closest;
+}
+
+}  // namespace
+
+bool count_if_alike(const reports::Suspect& suspect, std::vector<Finding>& buckets) {
+  Finding* closest = closest_bucket(suspect, buckets);
+  if (closest != nullptr) closest->hits += suspect.hits;
+  return closest != nullptr;
+}
+
+bool count_if_familiar(const reports::Suspect& suspect, std::vector<Finding>& buckets) {
+  Finding* closest = closest_bucket(suspect, buckets);
   if (closest == nullptr || reductions_under(*closest, buckets) < reductions_allowed(closest->hits))
     return false;
   closest->hits += suspect.hits;

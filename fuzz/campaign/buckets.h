@@ -15,6 +15,9 @@ namespace fissure::fuzz {
 /// Counts the suspect as a hit of a bucket that has had its reductions, if it looks like one.
 bool count_if_familiar(const reports::Suspect& suspect, std::vector<reports::Finding>& buckets);
 
+/// The same with any bucket, once there is no time left for a reduction.
+bool count_if_alike(const reports::Suspect& suspect, std::vector<reports::Finding>& buckets);
+
 /// Whether its symptom is the signature of a bug that is not fixed: no reduction could move it to
 /// another bucket.
 bool is_known_error(const reports::Suspect& suspect, std::span<const reports::KnownBug> bugs);

@@ -100,15 +100,15 @@ void require_same_corpus(Run& run, const CaseSource& source, const fs::path& out
 }
 
 // A campaign that has nothing left to do would give last night's verdict on tonight's build.
-void require_work_or_same_build(const Run& run, std::int64_t end, const Rig& rig,
-                                const fs::path& out) {
+// Another compiler, or a tree with changes, may have been built again under the same version.
+void repeat_unless_same_build(Run& run, std::int64_t end, const Rig& rig) {
   const auto build = [](const reports::Environment& on) {
-    return std::tie(on.commit, on.torch, on.nvrtc, on.driver, on.versions);
+    return std::tie(on.commit, on.torch, on.nvrtc, on.driver);
   };
-  if (run.next < end || !run.open.empty() || build(run.environment) == build(rig.environment))
-    return;
-  refuse("{}: the campaign there has run all its cases, on another build; give another --out",
-         out.string());
+  const bool is_same = rig.is_own_compiler() && !rig.environment.commit.ends_with("-dirty") &&
+                       build(run.environment) == build(rig.environment);
+  if (!is_same && run.next >= end && run.open.empty() && run.suspects.empty() && end > 0)
+    run.open.push_back({0, end});
 }
 
 // Sets the run's time, and gives the position at which it ends.
@@ -135,7 +135,7 @@ reports::Summary run_campaign(const Rig& rig, const CampaignSettings& settings) 
   const std::int64_t end = set_limits(run, settings, source);
   if (resumes) {
     require_same_corpus(run, source, settings.out);
-    require_work_or_same_build(run, end, rig, settings.out);
+    repeat_unless_same_build(run, end, rig);
   }
   run.plan.corpus = source.corpus_digest();
   run.environment = rig.environment;

@@ -24,7 +24,7 @@ constexpr double kSaveSeconds = 2;
 constexpr double kTurnSeconds = 0.05;
 
 // The most of a campaign's time that its last triages may have to themselves.
-constexpr double kClosingShare = 0.25;
+constexpr double kClosingShare = 0.5;
 
 // Past this, every other sample is dropped.
 constexpr std::size_t kMostSamples = 240;
@@ -65,7 +65,7 @@ class Supervisor {
       workers_.emplace_back(rig.for_job(job), source, run.plan);
     }
     for (const reports::Range& range : run.open) to_run_.push_back({range});
-    run.stall.clear();
+    run.doubt.clear();
   }
 
   void loop() {
@@ -80,7 +80,7 @@ class Supervisor {
       log_.progress(now() - origin_, run_, queue_.size() + triages_.size());
     }
     run_.cut_short = stop_requested();
-    if (!run_.cut_short) note_stall();
+    if (!run_.cut_short) conclude();
     save();
   }
 
@@ -119,9 +119,13 @@ class Supervisor {
   }
 
   void hand_out_batches() {
-    const double left = fuzzing_deadline() - now();
+    // An estimate may be off, and a batch that is not done at the deadline is lost.
+    const double left = (fuzzing_deadline() - now()) / 2;
     for (Worker& worker : workers_) {
-      if (now() >= deadline_) worker.wind_down();
+      if (now() >= deadline_) {
+        note_stall(worker);
+        worker.wind_down();
+      }
       if (!worker.busy() && free_jobs() > 0 && is_fuzzing())
         worker.assign(next_batch(worker.batch_size(left)));
     }
@@ -129,8 +133,10 @@ class Supervisor {
 
   Batch next_batch(std::int64_t size) {
     if (!to_run_.empty()) {
-      const Batch batch = to_run_.front();
-      to_run_.pop_front();
+      Batch batch = to_run_.front();
+      batch.positions.end = std::min(batch.positions.end, batch.positions.begin + size);
+      to_run_.front().positions.begin = batch.positions.end;
+      if (to_run_.front().positions.size() == 0) to_run_.pop_front();
       return batch;
     }
     // The last cases are spread over all jobs.
@@ -158,17 +164,25 @@ class Supervisor {
   }
 
   // A campaign that is shorter than the timeout can't tell a hang, and must not pass for that.
-  void note_stall() {
-    for (const Worker& worker : workers_) {
-      const std::optional<Worker::Underway> underway = worker.underway();
-      if (!underway || underway->seconds < (now() - settings_.began) / 2) continue;
-      run_.stall = fmt::format("{} was still running after {}", source_.origin(underway->index),
-                               reports::duration(underway->seconds));
-    }
+  void note_stall(const Worker& worker) {
+    const std::optional<Worker::Underway> underway = worker.underway();
+    if (!underway || underway->seconds < (now() - settings_.began) / 2) return;
+    run_.doubt = fmt::format(
+        "{}{} was still running after {}, and may hang; give more --time, or a shorter --timeout",
+        underway->with_its_batch ? "the batch of " : "", source_.origin(underway->index),
+        reports::duration(underway->seconds));
+  }
+
+  void conclude() {
+    // What an earlier command has judged does not vouch for this one.
+    if (run_.doubt.empty() && (own_tally_.cases > 0 || run_.next < end_ || !to_run_.empty()))
+      run_.doubt = reports::doubt_about(own_tally_);
+    std::erase_if(queue_, [&](auto& suspect) { return count_if_alike(suspect, run_.findings); });
   }
 
   void take(Worker::News news) {
     run_.tally += news.tally;
+    own_tally_ += news.tally;
     for (const auto& [feature, count] : news.tally.features) {
       run_.first_reached.try_emplace(feature, now() - origin_);
     }
@@ -358,6 +372,7 @@ class Supervisor {
   double saved_at_ = began_;
   double turn_began_ = began_;
   std::vector<std::string> notes_;
+  reports::Tally own_tally_;  // Of this command.
 
   std::deque<Worker> workers_;
   std::deque<Batch> to_run_;  // Handed out before, and never counted.

@@ -21,6 +21,7 @@ using oracles::FailureKind;
 constexpr std::string_view kInvalidCase = "harness: the reference refuses the case";
 constexpr std::string_view kOverBudget = "the case needs more than --tensor-bytes allows";
 constexpr std::string_view kOutOfMemory = "the machine is out of memory";
+constexpr std::string_view kUnavailable = "the target could not start again";
 
 // The hook sees the product of a stage, so what it records is the stage that comes next.
 class StageRecorder : public Hook {
@@ -105,6 +106,10 @@ oracles::Verdict WatchedRunner::judge(corpus::Case& test_case, std::int64_t posi
                                          ? kOverBudget
                                          : kOutOfMemory),
                 .message = error.what()}};
+  } catch (const TargetUnavailable& error) {
+    return {.failure = oracles::Failure{.kind = FailureKind::InternalError,
+                                        .check = std::string(kUnavailable),
+                                        .message = error.what()}};
   } catch (const UserError& error) {
     return {.failure = oracles::Failure{.kind = FailureKind::InternalError,
                                         .check = std::string(kInvalidCase),
@@ -154,7 +159,8 @@ bool is_fatal(const oracles::Failure& failure) {
 bool is_invalid_case(const oracles::Failure& failure) { return failure.check == kInvalidCase; }
 
 bool lacks_resources(const oracles::Failure& failure) {
-  return failure.check == kOverBudget || failure.check == kOutOfMemory;
+  return failure.check == kOverBudget || failure.check == kOutOfMemory ||
+         failure.check == kUnavailable;
 }
 
 oracles::Verdict unless_invalid(oracles::Verdict verdict, const std::filesystem::path& file) {

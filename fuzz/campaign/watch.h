@@ -58,7 +58,8 @@ bool is_fatal(const oracles::Failure& failure);
 /// The reference refused the case: bad input if a user wrote it, and a bug if the generator did.
 bool is_invalid_case(const oracles::Failure& failure);
 
-/// The case needs more memory than it may have, or than the machine has left.
+/// The case needs more memory than it may have, or the machine has too little left for it
+/// or for the target.
 bool lacks_resources(const oracles::Failure& failure);
 
 /// For the verdict on a user's file: throws UserError if the case is invalid or lacks resources.

@@ -138,8 +138,10 @@ void Worker::wind_down() {
 }
 
 std::optional<Worker::Underway> Worker::underway() const {
-  if (!busy() || activity_->phase != Phase::Judging) return std::nullopt;
-  return Underway{plan_.index_at(activity_->position), now() - activity_->since};
+  const Phase phase = busy() ? activity_->phase.load() : Phase::Idle;
+  if (phase != Phase::Judging && phase != Phase::Compiling) return std::nullopt;
+  const std::int64_t position = phase == Phase::Judging ? activity_->position.load() : owed_.begin;
+  return Underway{plan_.index_at(position), phase == Phase::Compiling, now() - activity_->since};
 }
 
 void Worker::take(BatchReport progress, News& news) {

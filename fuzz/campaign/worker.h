@@ -32,9 +32,10 @@ class Worker {
   /// No more than it can finish in `seconds`, since a batch that is still compiling then is lost.
   [[nodiscard]] std::int64_t batch_size(double seconds) const;
 
-  /// The case that it is judging, and for how many seconds it has been at it.
+  /// The case that it is judging or compiling, and for how many seconds it has been at it.
   struct Underway {
     std::int64_t index;
+    bool with_its_batch;
     double seconds;
   };
   [[nodiscard]] std::optional<Underway> underway() const;

@@ -232,7 +232,10 @@ class PythonTarget : public Target {
       return {Outcome::Kind::Crashed, "the target's process ended: " + lost.how};
     }
     const json& reply = reply_.message;
-    if (reply["kind"] == "faulted" || reply["kind"] == "full") worker_.reset();
+    // Without torch, the worker can't ask whether an error has spoilt the GPU for its process.
+    const bool is_unsure = reply["kind"] == "failed" && settings_.device == DeviceKind::Cuda &&
+                           script_.arrays != reports::python::Arrays::Torch;
+    if (reply["kind"] == "faulted" || reply["kind"] == "full" || is_unsure) worker_.reset();
     if (reply["kind"] == "full")
       throw oracles::OutOfResources(oracles::OutOfResources::Cause::Memory,
                                     "the GPU is out of memory");
@@ -264,9 +267,10 @@ class PythonTarget : public Target {
     if (sent.size() < 2) return {};
     try {
       return results_of(ask(std::move(request), buffers, 2 * settings_.timeout), sent);
-    } catch (const WorkerLost& lost) {
-      // So many cases may well be slow together, with no bug to it.
-      return lost.hung ? BatchResults() : BatchResults{.failed = {sent}};
+    } catch (const WorkerLost&) {
+      return {.failed = {sent}};
+    } catch (const TargetUnavailable&) {
+      return {};  // Each case will meet that.
     }
   }
 

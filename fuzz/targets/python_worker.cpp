@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "compiler/check.h"
+#include "fuzz/runner.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -34,7 +35,8 @@ PythonWorker::PythonWorker(const ForkServer& server, const std::string& target)
                                 lost.how.empty() ? "it ended" : lost.how, printed);
   }
   problem.erase(problem.find_last_not_of('\n') + 1);
-  if (!problem.empty()) refuse("the target {} can't be used: {}", target, problem);
+  if (!problem.empty())
+    throw TargetUnavailable(fmt::format("the target {} can't be used: {}", target, problem));
 }
 
 PythonWorker::Reply PythonWorker::ask(json request, std::span<const oracles::Bytes> buffers,

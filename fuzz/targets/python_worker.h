@@ -23,7 +23,8 @@ class PythonWorker {
     std::vector<std::string> buffers;
   };
 
-  /// Waits for the greeting. Throws UserError, with the interpreter's words, if there is none.
+  /// Waits for the greeting. Throws TargetUnavailable, with the interpreter's words, if there is
+  /// none.
   PythonWorker(const ForkServer& server, const std::string& target);
 
   [[nodiscard]] const nlohmann::json& greeting() const { return greeting_; }

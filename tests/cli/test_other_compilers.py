@@ -18,7 +18,7 @@ needs_foreign = pytest.mark.skipif(not FOREIGN.exists(), reason="needs what `mak
 
 ON_NUMPY = """
 import os, signal, subprocess, sys, threading, time
-from fissure.targets import Contract, NotSupported, Support, Target
+from fissure.targets import Call, Contract, NotSupported, Support, Target
 {}
 class Mine(Target):
     arrays = "numpy"
@@ -70,6 +70,24 @@ def test_a_target_that_hangs_leaves_its_stack(fissure, target):
     said = fissure("replay", CASE, *target("time.sleep(1000)"), "--timeout=2s", status=1).stdout
     assert "hang in call 0" in said
     assert 'mine.py", line 10 in compile' in said
+
+
+def test_the_repro_of_a_hang_in_compiling_ends(fissure, target):
+    options = target("time.sleep(1000)")
+    fissure("reduce", CASE, *options, "--timeout=1s", "--time=6s", "--out=bug", status=1)
+    result = subprocess.run([sys.executable, "bug/repro.py"], capture_output=True, timeout=120)
+    assert b"Timeout" in result.stderr
+
+
+def test_arrays_that_share_memory_are_seen_to(fissure, target):
+    options = target("return lambda x: [-x] * 2")
+    Path("two.fusion").write_text(
+        "fissure 1\nx = input f32[2]\ny = neg(x)\nz = neg(x)\noutput y\noutput z\n"
+        "call\n x = [2] values(1, 2)\nend\n"
+    )
+    said = fissure("replay", "two.fusion", *options, status=1).stdout
+    assert "share memory" in said
+    fissure("replay", "two.fusion", *target("return lambda x: [*(-x).repeat(2).reshape(2, 2).T]"))
 
 
 def test_a_target_that_declines_everything_does_not_pass(fissure, target):

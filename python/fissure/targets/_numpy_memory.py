@@ -1,5 +1,6 @@
 """Memory for a target that works with NumPy's arrays, and moves them to its device itself."""
 
+import ctypes
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,9 +18,19 @@ def _dtype(name: str) -> Any:
     return np.dtype(getattr(ml_dtypes, name))
 
 
+def _extent(y: Any) -> tuple[int, int]:
+    """The first address of an array's elements, and the one past its last."""
+    spans = [(size - 1) * step for size, step in zip(y.shape, y.strides, strict=True)]
+    if not y.size:
+        return y.ctypes.data, y.ctypes.data
+    below = sum(span for span in spans if span < 0)
+    return y.ctypes.data + below, y.ctypes.data + sum(spans) - below + y.itemsize
+
+
 class NumPyMemory(Memory):
     def load(self, buffers: Sequence[bytearray], tensors: Sequence[Message]) -> None:
         self._storages = [np.frombuffer(buffer, np.uint8).copy() for buffer in buffers]
+        self._owners: list[Any] = []  # They keep the outputs' memory alive.
 
     def view(self, tensor: Message) -> Any:
         dtype = _dtype(tensor["dtype"])
@@ -34,14 +45,9 @@ class NumPyMemory(Memory):
             holds = f"isinstance({name}, (np.ndarray, np.generic))"
             raise MalformedResult("an output is no NumPy array", holds)
         y = np.asarray(output)
-        if min(y.strides, default=0) < 0:
+        if any(step < 0 or step % y.itemsize for step in y.strides):
             y = y.copy()
-        inside = [np.may_share_memory(y, storage) for storage in self._storages]
-        if not any(inside):
-            y = y.copy(order="K")
-            self._storages.append(y.ravel(order="K").view(np.uint8))
-            inside.append(True)
-        buffer = inside.index(True)
+        buffer = self._storage_of(y)
         offset = y.ctypes.data - self._storages[buffer].ctypes.data if y.size else 0
         return {
             "buffer": buffer,
@@ -50,6 +56,21 @@ class NumPyMemory(Memory):
             "strides": [step // y.itemsize for step in y.strides],
             "offset": offset // y.itemsize,
         }
+
+    def _storage_of(self, y: Any) -> int:
+        begin, end = _extent(y)
+        for number, storage in enumerate(self._storages):
+            if storage.ctypes.data <= begin and end <= storage.ctypes.data + len(storage):
+                return number
+        owner = y
+        while isinstance(owner.base, np.ndarray):
+            owner = owner.base
+        begin, end = _extent(owner)
+        self._owners.append(owner)
+        self._storages.append(
+            np.frombuffer((ctypes.c_char * (end - begin)).from_address(begin), np.uint8)
+        )
+        return len(self._storages) - 1
 
     def contents(self) -> list[bytearray]:
         return [bytearray(storage.data) for storage in self._storages]

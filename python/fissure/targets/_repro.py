@@ -1,80 +1,81 @@
 """The part of a repro that calls a target. reports/target_repro.cpp adds the calls and checks."""
 
+import ast
+import dataclasses
+import functools
+import inspect
 import sys
 from pathlib import Path
 
 from fissure.targets import Program, Target
 
-# What a target's module imports of Fissure, for a machine that does not have it.
-_STAND_IN = """\
-if "fissure" not in sys.modules and importlib.util.find_spec("fissure") is None:
-    fissure = types.ModuleType("fissure")
-    fissure.Target = type("Target", (), {})
-    fissure.Support = fissure.Contract = fissure.Program = types.SimpleNamespace
-    fissure.NotSupported, fissure.UserError = NotImplementedError, ValueError
-    fissure.targets = fissure.errors = fissure
-    sys.modules.update(dict.fromkeys(["fissure", "fissure.targets", "fissure.errors"], fissure))
-"""
+_IMPORTING = """\
+import importlib.util
+import sys
+import types
 
-# For a target that is built on one of Fissure's own.
-_BORROWED = """\
+# What the target's module imports of Fissure, for a machine that does not have it.
 if "fissure" not in sys.modules and importlib.util.find_spec("fissure") is None:
     sys.modules["fissure"] = types.ModuleType("fissure")
-    sys.modules["fissure"].__path__ = [{package!r}]
-"""
+    for name, source in [
+{modules}    ]:
+        module = sys.modules[name] = types.ModuleType(name)
+        exec(source, vars(module))
+        setattr(sys.modules[name.rpartition(".")[0]], name.rpartition(".")[2], module)
+    sys.modules["fissure"].__getattr__ = lambda name: getattr(sys.modules["fissure.errors"], name)
 
-_CALL = """\
-def run(source, **names):
-    module = types.ModuleType("case")
-    vars(module).update(names, device=device)
-    exec(source, vars(module))
-    return module
-
-
-program = types.SimpleNamespace(
-{fields})
-sys.path.append({folder!r})
-target = getattr(importlib.import_module({module!r}), {attribute!r})
-if "warm_up" in dir(target):
-    target.warm_up(device)
+program = importlib.import_module("fissure.targets").Program(
+{fields}    device=device,
+)
+sys.path.append({folder!a})
+target = getattr(importlib.import_module({module!a}), {attribute!a})
+target.warm_up(device)
 call = (target() if isinstance(target, type) else target).compile(program)
 """
 
 
-def _literal(text: str) -> str:
-    lines = "".join(f"        {line!a}\n" for line in text.splitlines(keepends=True))
-    return f"(\n{lines}    )" if text else '""'
+def _literal(value: object) -> str:
+    if not isinstance(value, str) or not value:
+        return ascii(value)
+    lines = "".join(f"        {line!a}\n" for line in value.splitlines(keepends=True))
+    return f"(\n{lines}    )"
 
 
-def _importing(target: Target, name: str, program: Program) -> str:
+@functools.cache
+def _code_of(module: str) -> str:
+    """Without its comments and docstrings."""
+    tree = ast.parse(inspect.getsource(sys.modules[module]))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [
+                statement
+                for statement in node.body
+                if not (
+                    isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+                )
+            ] or [ast.Pass()]
+    return ast.unparse(tree)
+
+
+def _importing(name: str, program: Program) -> str:
     module, _, attribute = name.partition(":")
     top = sys.modules[module.partition(".")[0]]
     file = Path(getattr(top, "__file__", None) or next(iter(top.__path__))).absolute()
-    folder = file.parents[1 if file.name == "__init__.py" else 0]
-
-    fields = {"device": "device", "style": ascii(dict(program.style)), "run": "run"}
-    for key in ("text", "torch_source", "nvfuser_source", "jax_source"):
-        fields[key] = _literal(getattr(program, key))
-    function = program.torch_source if target.arrays == "torch" else ""
-    if function:
-        fields["torch_function"] = "lambda: fusion"
-    borrows = any(base.__module__.startswith("fissure.targets.") for base in type(target).__mro__)
-    return "\n\n".join(
-        part
-        for part in [
-            f"import importlib.util\nimport sys\nimport types\n{function}",
-            _BORROWED.format(package=str(Path(__file__).parents[1])) if borrows else _STAND_IN,
-            _CALL.format(
-                fields="".join(f"    {key}={value},\n" for key, value in fields.items()),
-                folder=str(folder),
-                module=module,
-                attribute=attribute,
-            ),
-        ]
+    built_in = [m for m in sys.modules if m.startswith("fissure.targets.") and "._" not in m]
+    fields = {key: value for key, value in dataclasses.asdict(program).items() if key != "device"}
+    return _IMPORTING.format(
+        modules="".join(
+            f"        ({own!a}, {_code_of(own)!a}),\n"
+            for own in ["fissure.errors", "fissure.targets", *built_in]
+        ),
+        fields="".join(f"    {key}={_literal(value)},\n" for key, value in fields.items()),
+        folder=str(file.parents[1 if file.name == "__init__.py" else 0]),
+        module=module,
+        attribute=attribute,
     )
 
 
 def source_for(target: Target, name: str, program: Program) -> str:
     # An inherited one would call the base class's compiler, and not this one.
     own = target.repro(program) if "repro" in vars(type(target)) else None
-    return own or _importing(target, name, program)
+    return own or _importing(name, program)

@@ -23,7 +23,6 @@ from fissure.targets._channel import Channel
 
 # Where compilers keep what they have compiled. Random cases are never needed again.
 _CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
-_CACHES_IF_SET = ("JAX_COMPILATION_CACHE_DIR",)
 
 
 @dataclass
@@ -33,9 +32,10 @@ class _Child:
 
 
 def _keep_caches_in(folder: str) -> None:
-    for name in (*_CACHES, *(name for name in _CACHES_IF_SET if name in os.environ)):
+    for name in _CACHES:
         os.environ[name] = os.path.join(folder, name.lower())
     os.environ["CUDA_CACHE_DISABLE"] = "1"
+    os.environ.pop("JAX_COMPILATION_CACHE_DIR", None)
 
 
 def _warm_up_folder(scratch: str) -> str:

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Sequence
+from typing import Any
 
 import jax
 
@@ -12,6 +14,16 @@ _IMPORTS = "import jax\nimport jax.numpy as jnp\nimport numpy as np\n"
 # "INTERNAL: RET_CHECK failure (xla/service/x.cc:12) a == b", or else the status and its words.
 _CHECK = re.compile(r"(\w+\.(?:cc|h)):\d+\)? ?([^\n]{0,60})")
 _STATUS = re.compile(r"^([A-Z_]{7,}): ([A-Za-z _-]{0,60})")
+_OUT_OF_MEMORY = re.compile("RESOURCE_EXHAUSTED|out.of.memory", re.IGNORECASE)
+
+
+def _device_is_full() -> bool:
+    """No generated case needs this much."""
+    try:
+        jax.numpy.zeros(256 << 20, "uint8").block_until_ready()
+    except Exception:
+        return True
+    return False
 
 
 class Jax(Target):
@@ -57,7 +69,16 @@ class Jax(Target):
     def compile(self, program: Program) -> Call:
         if not program.jax_source:
             raise NotSupported("the case has no form in JAX")
-        call: Call = program.run(_IMPORTS + program.jax_source).call
+        jitted: Call = program.run(_IMPORTS + program.jax_source).call
+
+        def call(*inputs: Any) -> Sequence[Any]:
+            try:
+                return jitted(*inputs)
+            except Exception as error:
+                if _OUT_OF_MEMORY.search(str(error)) and _device_is_full():
+                    raise NotSupported("the device is out of memory") from None
+                raise
+
         return call
 
     def place_of(self, error: BaseException) -> str | None:

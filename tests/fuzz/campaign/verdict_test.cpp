@@ -104,12 +104,40 @@ TEST_F(Passing, ACorpusThatTheLastReleaseKnewByItsNamesIsRunAgain) {
   EXPECT_EQ(run().new_findings(), 1);
 }
 
-TEST_F(Passing, AFinishedCampaignSaysNothingOfAnotherBuild) {
-  write_cases(3);
+TEST_F(Passing, AFinishedCampaignIsRunAgainOnAnotherBuild) {
+  write_cases(3, {{1, "exp"}});
   run();
-  EXPECT_THAT(run().doubts, IsEmpty());
+  fail_on(Op::Exp, kWrongValue);
+  EXPECT_EQ(run().tally.cases, 3);
   rig.environment.commit = "tonight's";
-  EXPECT_THAT(refusal_of([&] { run(); }), HasSubstr("on another build"));
+  EXPECT_EQ(run().new_findings(), 1);
+}
+
+TEST_F(Passing, WhatAnEarlierCommandJudgedDoesNotCount) {
+  write_cases(20);
+  decline_all_but(10);
+  settings.cases = 10;
+  EXPECT_THAT(run().doubts, IsEmpty());
+  settings.cases = 20;
+  EXPECT_THAT(run().doubts, ElementsAre(HasSubstr("only 0 of its calls")));
+}
+
+TEST_F(Passing, ABatchThatHangsIsNoPassEither) {
+  write_cases(30, {{20, "exp"}});
+  behaviour.prepare = [](std::span<const Case> cases) {
+    if (std::ranges::any_of(cases, [](auto& one) { return has(one, Op::Exp); })) sleep(1000);
+  };
+  settings.seconds = 3;
+  settings.cases = 30;
+  EXPECT_THAT(run().doubts, ElementsAre(HasSubstr("the batch of")));
+}
+
+TEST_F(Passing, ATargetThatCannotStartAgainIsNoFinding) {
+  write_cases(10, {{2, "exp"}});
+  on(Op::Exp, []() -> std::optional<Failure> { throw TargetUnavailable("no memory"); });
+  const reports::Summary summary = run();
+  EXPECT_THAT(summary.findings, IsEmpty());
+  EXPECT_EQ(summary.tally.declined, 1);
 }
 
 TEST_F(Passing, ACaseIsKnownByItsContentWhateverItsName) {
