@@ -15,7 +15,7 @@ using Pass = Edits (*)(const Subject&);
 // elements before it loses its ops.
 constexpr std::int64_t kSlowElements = 1 << 13;
 
-// Judging a case takes about a second when its values have this many elements in all.
+// A case whose values have more elements in all is too slow to judge before smaller copies of it.
 constexpr double kLargeWork = 1 << 22;
 
 Edits cap_slow_sizes(const Subject& subject) {

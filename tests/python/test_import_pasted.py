@@ -168,6 +168,14 @@ def printed(*statements):
             ["x0 = [70] ", "x1 = [70] "],
         ),
         (["y = fd.ops.matmul(fd.define_tensor([2, 5]), fd.define_tensor([-1, 3]))"], ["= [5, 3] "]),
+        (
+            [
+                "x = fd.define_tensor([3], dtype=DataType.ComplexFloat)",
+                "z = fd.define_tensor([3], dtype=DataType.Float8_e5m2).cast(DataType.Float)",
+                "y = x * z * fd.ops.rand_like(z)",
+            ],
+            ["x0 = [3] uniform(", "x1 = [3] uniform("],
+        ),
         (["y = fd.ops.slice(fd.define_tensor([-1]), [20], [50])"], ["= [50] "]),
         (
             [
@@ -184,6 +192,7 @@ def printed(*statements):
         "reshape",
         "pointwise",
         "matmul",
+        "dtypes",
         "slice",
         "index",
     ],

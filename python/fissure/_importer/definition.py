@@ -3,16 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
-from fissure._dtypes import DataType, graph_name, torch_dtype_named
+from fissure._dtypes import DataType
 from fissure._graph import Fusion
 from fissure._ops import Operators
 from fissure._values import Scalar, Tensor, Val
-
-
-def dtype_of(value: Val) -> torch.dtype:
-    return torch_dtype_named(graph_name(value._dtype))
 
 
 class NotedFusion(Fusion):

@@ -6,14 +6,14 @@ from typing import Any
 
 import torch
 
-from fissure._dtypes import category
+from fissure._dtypes import category, graph_name, torch_dtype_named
 from fissure._graph import OPS
-from fissure._importer.definition import NotedFusion, dtype_of
+from fissure._importer.definition import NotedFusion
 from fissure._values import EXPANDED, Origin, Scalar, Tensor, Val
 
 _FREE_SIZE = 8  # For a size of -1 that no op says anything of.
 _FAR = 2**31  # A slice that stops here means "to the end".
-_LOOKUPS = {"index_select", "gather", "take_along_axis", "scatter", "embedding"}
+_LOOKUPS = ("index_select", "gather", "take_along_axis", "scatter", "embedding")  # As prefixes.
 
 _Axis = tuple[int, int]  # Of an input, by its position.
 
@@ -102,7 +102,7 @@ def guesses(fusion: NotedFusion) -> Iterator[list[Any]]:
     """Lists of inputs, the likeliest first. Only the compiler can tell whether one is valid."""
     known = _Sizes(fusion)
     declared = [x for position, x in enumerate(fusion.declared) if position != fusion.seed_position]
-    has_lookups = any(op in _LOOKUPS for op, _, _ in fusion.applied)
+    has_lookups = any(op.startswith(_LOOKUPS) for op, _, _ in fusion.applied)
     for expanded_size in (_FREE_SIZE, 1):
         inputs: list[Any] = []
         for x in declared:
@@ -124,8 +124,8 @@ def _tensor(fusion: NotedFusion, x: Tensor, sizes: list[int], may_index: bool) -
     for axis in reversed(order):
         if x._origins[axis] != EXPANDED:
             strides[axis], elements = elements, elements * max(sizes[axis], 1)
-    dtype, device = dtype_of(x), "cpu" if x._on_host else "cuda"
-    if dtype.is_floating_point:
+    dtype, device = torch_dtype_named(graph_name(x._dtype)), "cpu" if x._on_host else "cuda"
+    if dtype.is_floating_point or dtype.is_complex:
         memory = torch.randn(elements, dtype=dtype, device=device)
     else:
         low, high = (0, 2) if may_index or dtype == torch.bool else (1, 10)

@@ -276,10 +276,6 @@ class Stage(TorchFunctionMode):
         fits = is_supported(FROM_TORCH.get(tensor.dtype)) and -(2**31) <= low <= high < 2**31
         if not fits or ((seeded or self._seeded) and tensor.numel() < LARGE):
             return original()
-        return self.drawn(tensor, recipe)
-
-    def drawn(self, tensor: torch.Tensor, recipe: tuple[str, float, float]) -> torch.Tensor:
-        """The empty tensor, filled by the recipe with a seed of its own."""
         self._seeds += 1
         return self._filled(tensor, (*recipe, self._seeds))
 
