@@ -273,7 +273,8 @@ constexpr Row kRows[] = {
         {"($U){1} < $W ? ($T)(($U){0} << {1}) : 0"}),
     pointwise<kInteger>(Op::ShiftRight, "shift_right", 2,
         [](auto a, auto b) { return host::shifts_out(b) ? -(a < 0) : a >> b; },
-        {"{0} >> (($U){1} < $W ? {1} : $W - 1)"}),
+        // A narrow operand is promoted, and only a shift by its whole width empties a u8.
+        {"{0} >> (($U){1} < $W ? {1} : $W - ($W >= 32))"}),
     pointwise<kInteger>(Op::LogicalShiftRight, "logical_shift_right", 2,
         [](auto a, auto b) { return host::shifts_out(b) ? 0 : wrapping(a) >> b; },
         {"($U){1} < $W ? ($T)(($U){0} >> {1}) : 0"}),

@@ -282,10 +282,10 @@ class ShapeRules {
   }
 
   [[nodiscard]] bool holds(const auto& condition) const {
-    return domain_.decide(condition) == true;
+    return domain_.decide(condition).value_or(false);
   }
   [[nodiscard]] bool fails(const auto& condition) const {
-    return domain_.decide(condition) == false;
+    return !domain_.decide(condition).value_or(true);
   }
 
   [[nodiscard]] Size either(const auto& condition, Size a, Size b) const {
