@@ -2,8 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import torch
 from torch.fx import Graph, GraphModule, Node
@@ -12,7 +11,7 @@ from fissure import _C
 from fissure._backend.analysis import Analysis, is_update
 from fissure._backend.builder import Randomness
 from fissure._backend.cases import describe, make_case
-from fissure._backend.compiled_fusion import CompiledFusion
+from fissure._backend.compiled_fusion import Boxed, CompiledFusion
 from fissure._backend.lowering import Lowerer
 from fissure._backend.nodes import (
     aten,
@@ -42,10 +41,6 @@ _METHODS: dict[object, str] = {
     aten.bmm.default: "bmm",
     aten.addmm.default: "addmm",
 }
-
-
-#: It takes a list and empties it, so that each input is freed after its last use.
-Boxed: TypeAlias = Callable[[list[Any]], Any]
 
 
 class CompiledGraph(NamedTuple):

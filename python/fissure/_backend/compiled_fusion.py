@@ -1,10 +1,9 @@
 """A fusion as the compiled graph calls it."""
 
 import functools
-import re
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 
@@ -12,7 +11,10 @@ from fissure import _C
 from fissure._backend.cases import Call, describe, make_case, save
 from fissure._backend.kernels import Preloading
 from fissure._backend.translate import Translation
-from fissure.errors import Error, InternalError, UserError
+from fissure.errors import Error, IndexOutOfRange, InternalError
+
+#: It takes a list and empties it, so that each input is freed after its last use.
+Boxed: TypeAlias = Callable[[list[Any]], Any]
 
 _SIMULATOR_NOTICE = (
     "Fissure runs fusions of CPU tensors on its GPU simulator, which is for checking and is slow. "
@@ -51,15 +53,14 @@ class CompiledFusion:
     def __call__(self, arguments: list[Any]) -> list[torch.Tensor]:
         try:
             return self._execute(arguments)
+        except IndexOutOfRange:
+            raise
         except Error as error:
             raise self._explained(error, arguments) from None
 
     def check_indices(self) -> None:
         """Raises if a kernel that has run met an index out of range. It does not wait for any."""
-        try:
-            self._executable.check_indices(None)
-        except UserError:
-            raise self._index_error() from None
+        self._executable.check_indices(None)
 
     def _execute_first(self, arguments: list[Any]) -> list[torch.Tensor]:
         if self._preloading is not None:
@@ -71,13 +72,7 @@ class CompiledFusion:
     def _execute_there(self, arguments: list[Any]) -> list[torch.Tensor]:
         return self._executable.execute(arguments, self._device)
 
-    def _index_error(self) -> IndexError:
-        when = "" if self._device.type == "cpu" else ", in an earlier call"
-        return IndexError(f"index out of range in {self.name}{when}")
-
-    def _explained(self, error: Error, arguments: list[Any]) -> Exception:
-        if isinstance(error, UserError) and re.search("index (is )?out of range", str(error)):
-            return self._index_error()
+    def _explained(self, error: Error, arguments: list[Any]) -> InternalError:
         case = make_case(
             f"From torch.compile: {self.name}", self._fusion, self._options, describe(arguments)
         )
@@ -87,3 +82,15 @@ class CompiledFusion:
             f"The fusion is saved as {path}, without your data. `fissure replay {path}` runs it "
             f"again, and `fissure reduce {path} --out DIR` minimizes it for a bug report."
         )
+
+
+def checking_indices(run: Boxed, fusions: list[CompiledFusion]) -> Boxed:
+    """The host does not wait for a GPU, so a graph's next run reports an index out of range."""
+    with_lookups = [fusion for fusion in fusions if fusion.has_lookups]
+
+    def checked(inputs: list[Any]) -> Any:
+        for fusion in with_lookups:
+            fusion.check_indices()
+        return run(inputs)
+
+    return checked

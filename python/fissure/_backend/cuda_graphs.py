@@ -10,7 +10,7 @@ from torch._inductor.cudagraph_utils import get_placeholder_info
 from torch._inductor.utils import get_first_incompatible_cudagraph_node
 from torch.fx import GraphModule
 
-from fissure._backend.codegen import Boxed, CompiledGraph
+from fissure._backend.compiled_fusion import Boxed
 from fissure._backend.layouts import overlaps_itself
 from fissure._backend.nodes import base_of, name_of, results_of, tensors_of, traced, written_by
 from fissure._backend.report import GraphReport
@@ -43,12 +43,12 @@ class CudaGraphs:
 
     def capture(
         self,
-        compiled: CompiledGraph,
+        run: Boxed,
         module: GraphModule,
         inputs: Sequence[Any],
         report: GraphReport,
     ) -> Boxed:
-        run, is_backward = compiled.run, report.kind == "backward"
+        is_backward = report.kind == "backward"
         if is_backward and self._device is None:
             report.uncaptured = "the forward graph has none"
             return run
@@ -63,7 +63,7 @@ class CudaGraphs:
         else:
             static = TracingContext.get().fw_metadata.static_input_indices  # type: ignore[union-attr]
         self._device = next(x.device.index for n in module.graph.nodes for x in tensors_of(n))
-        replay = cudagraphify_impl(
+        return cudagraphify_impl(
             run,
             list(inputs),
             static,
@@ -74,14 +74,6 @@ class CudaGraphs:
             placeholders=tuple(get_placeholder_info(module.graph)),
             mutated_input_idxs=tuple(i for i, node in enumerate(placeholders) if node in written),
         )
-        with_lookups = [fusion for fusion in compiled.fusions if fusion.has_lookups]
-
-        def checked(inputs: list[Any]) -> Any:
-            for fusion in with_lookups:  # A replay does not call them, so they can't complain.
-                fusion.check_indices()
-            return replay(inputs)
-
-        return checked
 
     def _announcing_backward(self, run: Boxed) -> Boxed:
         """The trees keep a forward graph's results until they learn that its backward has run."""

@@ -11,7 +11,8 @@ from torch._inductor.cudagraph_trees import reset_cudagraph_trees
 from torch._subclasses import FakeTensorMode
 from torch.fx import GraphModule
 
-from fissure._backend.codegen import Boxed, generate
+from fissure._backend.codegen import generate
+from fissure._backend.compiled_fusion import Boxed, checking_indices
 from fissure._backend.cuda_graphs import CudaGraphs
 from fissure._backend.decompositions import DECOMPOSITIONS
 from fissure._backend.lowering import Lowerer
@@ -76,12 +77,11 @@ def _compile(
     module.graph.eliminate_dead_code()
 
     report = GraphReport(kind)
-    compiled = generate(module, Lowerer(fake_mode), settings.compiler._lower(), report)
-    run = compiled.run
+    run, fusions = generate(module, Lowerer(fake_mode), settings.compiler._lower(), report)
     if settings.cuda_graphs:
-        run = cuda_graphs.capture(compiled, module, inputs, report)
+        run = cuda_graphs.capture(run, module, inputs, report)
     if settings.explain:
         settings.explain(report)
-    boxed = functools.partial(run)
+    boxed = checking_indices(run, fusions)
     boxed._boxed_call = True  # type: ignore[attr-defined]
     return boxed

@@ -127,7 +127,7 @@ def test_the_next_call_on_a_gpu_reports_an_index_out_of_range(mode):
     for index in (0, 1, 2, 9):
         lookup(x, torch.tensor([index], device="cuda"))
     torch.cuda.synchronize()
-    with pytest.raises(IndexError, match="in an earlier call"):
+    with pytest.raises(IndexError, match="an earlier call"):
         lookup(x, torch.tensor([0], device="cuda"))
 
 

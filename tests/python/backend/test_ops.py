@@ -119,7 +119,7 @@ def test_lookups(twins):
 
 @pytest.mark.parametrize("lookup", [lambda x, i: x[i] + 1, lambda x, i: x[i * 0, i] + 1])
 def test_an_index_out_of_range_is_an_index_error(lookup):
-    with pytest.raises(IndexError, match="index out of range"):
+    with pytest.raises(IndexError, match="out of range"):
         torch.compile(lookup, backend="fissure")(randn(3, 3), torch.tensor([3]))
 
 
