@@ -25,7 +25,10 @@ DTYPE_NAMES = {
     torch.uint8: "u8",
     torch.bool: "bool",
 }
-MAX_RANK = 12
+# The compiler's limits.
+_MAX_RANK = 12
+_MAX_OPS = 20_000
+
 _COMPUTE_DTYPES = {torch.float16: torch.float32, torch.bfloat16: torch.float32}
 _SMALL_INTEGERS = {torch.int16, torch.int8, torch.uint8}
 _OPS = {op.name: op for op in _C.ops()}
@@ -97,12 +100,14 @@ class Value:
         return self.builder.add("where", _aligned(operands))
 
     def unsqueeze(self, axes: Sequence[int]) -> "Value":
+        _check_rank((self.rank or 0) + len(axes))
         return self.along("broadcast", axes) if axes else self
 
     def squeeze(self, axes: Sequence[int]) -> "Value":
         return self.along("squeeze", axes) if axes else self
 
     def reshape(self, shape: Sequence[Extent]) -> "Value":
+        _check_rank(len(shape))
         return self.along("reshape", [], *shape)
 
     def slice(self, axis: int, start: Extent, stop: Extent, step: int = 1) -> "Value":
@@ -209,6 +214,8 @@ class Builder:
         dtype = operands[op == "where"].dtype
         if dtype_name(dtype) not in _OPS[op].dtypes:
             raise Unfusible(f"Fissure has no {op} for {dtype}")
+        if self.op_count == _MAX_OPS:
+            raise Unfusible("it is too large")
         ids = [x.id for x in operands]
         id = self.fusion.apply(op, ids, attributes, dtype_name(cast) if cast else None)
         self.op_count += 1
@@ -285,5 +292,9 @@ def check_tensor(meta: torch.Tensor) -> None:
     dtype_name(meta.dtype)
     if meta.layout != torch.strided or meta.is_nested or meta.is_neg():
         raise Unfusible("a tensor is sparse, nested or lazily negated")
-    if meta.ndim > MAX_RANK:
-        raise Unfusible(f"a tensor has more than {MAX_RANK} axes")
+    _check_rank(meta.ndim)
+
+
+def _check_rank(rank: int) -> None:
+    if rank > _MAX_RANK:
+        raise Unfusible(f"a tensor has more than {_MAX_RANK} axes")

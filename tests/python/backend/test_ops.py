@@ -189,6 +189,11 @@ def test_ops_that_are_not_fused_still_run(twins):
     assert "torch.complex64 is not fused" in str(pair.reports[0])
 
 
+def test_an_op_past_the_compilers_limits_stays_an_aten_call(twins):
+    pair = twins(lambda x: x.repeat([1] * 11 + [2]) + 1).check(torch.ones([1] * 12))
+    assert "aten.repeat is not fused: a tensor has more than 12 axes" in str(pair.reports[0])
+
+
 def test_control_flow_and_custom_ops_run(twins):
     @torch.library.custom_op("fissure_test::add_one", mutates_args=["x"])
     def add_one(x: torch.Tensor) -> None:
