@@ -73,8 +73,9 @@ class Inductor(Target):
             _link_with_lld()
             # The first compilation probes the host compiler, which takes many seconds.
             torch.compile(lambda x: x.sin().sum(0), dynamic=True)(torch.ones(20, 21))
-        else:
-            importlib.import_module("torch._inductor.compile_fx")
+        elif torch.cuda.is_available():
+            # Importing Inductor's lowerings would start CUDA.
+            importlib.import_module("triton")
 
     def compile(self, program: Program) -> Call:
         plain = program.torch_function()
