@@ -11,7 +11,11 @@ import sys
 from typing import Any
 
 from scikit_build_core import build
-from scikit_build_core.build import build_sdist, get_requires_for_build_sdist  # noqa: F401
+from scikit_build_core.build import (  # noqa: F401
+    build_sdist,
+    get_requires_for_build_sdist,
+    prepare_metadata_for_build_wheel,
+)
 
 _FIND_TORCH = """
 import importlib.metadata

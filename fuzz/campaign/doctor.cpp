@@ -64,7 +64,7 @@ bool doctor(const Rig& rig, std::FILE* log_file) {
   show("Fissure", version_and_commit());
   const std::string torch = torch_version();
   show("libtorch", fmt::format("{}, {}", torch, loaded_library("libtorch_cpu").string()),
-       torch == "unknown" || torch.substr(0, torch.find('+')) == kTorchVersion
+       torch.substr(0, torch.find('+')) == kTorchVersion
            ? ""
            : fmt::format("this is torch {0}, and Fissure was built for {1}. Install torch=={1}, or "
                          "build Fissure again.",

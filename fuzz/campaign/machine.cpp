@@ -141,7 +141,7 @@ std::string torch_version() {
     const std::size_t start = line.find_first_of("'\"") + 1;
     if (line.starts_with("__version__")) return line.substr(start, line.size() - start - 1);
   }
-  return "unknown";
+  return kTorchVersion;
 }
 
 Rig set_up(Rig rig, const MachineOptions& options, std::FILE* log_file) {

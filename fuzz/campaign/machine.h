@@ -25,7 +25,7 @@ cuda::DriverStatus probe_driver();
 /// Where the loader found the library whose file name starts so.
 std::filesystem::path loaded_library(std::string_view name);
 
-/// Of the libtorch that is loaded, or "unknown".
+/// Of the libtorch that is loaded, or if that does not tell, of the one that this was built for.
 std::string torch_version();
 
 /// The command that starts an interpreter which can import `fissure`.
