@@ -323,7 +323,7 @@ class Printer {
   /// The bias is added before the one rounding to a half.
   static std::string linear(const Node& node, const Words& operands) {
     const bool widens = operands.size() > 2 && size_of(node.dtype) < 4;
-    const std::string product =
+    std::string product =
         fmt::format("jnp.matmul({}, {}.T, precision=\"highest\"{})", operands[0], operands[1],
                     widens ? ", preferred_element_type=jnp.float32" : "");
     if (operands.size() == 2) return product;
