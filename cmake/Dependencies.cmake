@@ -34,15 +34,15 @@ if(FISSURE_TORCH_VERSION VERSION_LESS 2.11)
 endif()
 
 include("${CMAKE_CURRENT_LIST_DIR}/TorchTargets.cmake")
-fissure_torch_headers(torch_headers "${FISSURE_SITE_PACKAGES}")
+fissure_torch_root(torch_root "${FISSURE_SITE_PACKAGES}")
 
 # torch's include folder has its own fmt and pybind11, which must not hide the ones found here.
 set(torch_include "${PROJECT_BINARY_DIR}/torch-include")
 file(MAKE_DIRECTORY "${torch_include}")
 foreach(folder ATen c10 torch)
-  file(CREATE_LINK "${torch_headers}/${folder}" "${torch_include}/${folder}" SYMBOLIC)
+  file(CREATE_LINK "${torch_root}/include/${folder}" "${torch_include}/${folder}" SYMBOLIC)
 endforeach()
 
-fissure_import_torch("${FISSURE_SITE_PACKAGES}" "${torch_include}" "${FISSURE_NVRTC_PACKAGES}")
+fissure_import_torch("${torch_root}" "${torch_include}" "${FISSURE_NVRTC_PACKAGES}")
 # The headers of another torch may well be older than this build, and must rebuild it all the same.
 target_compile_definitions(Fissure::libtorch INTERFACE "FISSURE_TORCH=${FISSURE_TORCH_VERSION}")

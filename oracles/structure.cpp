@@ -13,11 +13,11 @@ namespace fissure::oracles {
 namespace {
 
 template <typename... Args>
-Failure failure(FailureKind kind, expect::Any expectation, fmt::format_string<Args...> message,
-                Args&&... args) {
+Failure failure(FailureKind kind, const expect::Any& expectation,
+                fmt::format_string<Args...> message, Args&&... args) {
   return {.kind = kind,
           .message = fmt::format(message, std::forward<Args>(args)...),
-          .expectation = std::move(expectation)};
+          .expectation = expectation};
 }
 
 /// A rule for outputs that is broken, or with no `why`, none.

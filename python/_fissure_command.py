@@ -28,8 +28,9 @@ def main() -> int:
         )
         return 2
 
+    libtorch = (torch / "lib/libc10.so").resolve().parent
     nvrtc = [Path(folder, "nvidia/cu13/lib") for folder in sys.path]
-    added = os.pathsep.join(map(str, [torch / "lib", *filter(Path.is_dir, nvrtc)]))
+    added = os.pathsep.join(map(str, [libtorch, *filter(Path.is_dir, nvrtc)]))
     paths = [added, os.getenv("LD_LIBRARY_PATH")]
     os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, paths))
     os.environ["FISSURE_LIBRARY_PATH"] = added  # A target's interpreter starts without these.

@@ -88,7 +88,8 @@ class Supervisor {
   /// When the last batch is to be done.
   [[nodiscard]] double fuzzing_deadline() const {
     if (!longest_triage_ && queue_.empty() && triages_.empty()) return deadline_;
-    const double rounds = 1.5 + (static_cast<double>(queue_.size()) / settings_.jobs);
+    // The last batches bring failures too, and a triage may take longer than any before it.
+    const double rounds = 3 + (2 * static_cast<double>(queue_.size()) / settings_.jobs);
     return deadline_ - std::min(kClosingShare * run_.time_limit,
                                 rounds * longest_triage_.value_or(settings_.reduce_seconds));
   }
