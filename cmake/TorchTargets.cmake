@@ -13,6 +13,8 @@ function(fissure_import_torch torch_root include_dir nvrtc_packages)
   target_include_directories(Fissure::libtorch INTERFACE "${include_dir}")
   target_link_libraries(Fissure::libtorch INTERFACE
     "${torch_root}/lib/libtorch_cpu.so" "${torch_root}/lib/libc10.so")
+  # It may bring a newer libstdc++ than the compiler's, which the loader finds beside it.
+  target_link_options(Fissure::libtorch INTERFACE LINKER:--allow-shlib-undefined)
 
   add_library(Fissure::nvrtc INTERFACE IMPORTED)
   target_link_libraries(Fissure::nvrtc INTERFACE "${nvrtc_packages}/nvidia/cu13/lib/libnvrtc.so.13")
