@@ -67,9 +67,8 @@ class NumPyMemory(Memory):
             owner = owner.base
         begin, end = _extent(owner)
         self._owners.append(owner)
-        self._storages.append(
-            np.frombuffer((ctypes.c_char * (end - begin)).from_address(begin), np.uint8)
-        )
+        memory = memoryview((ctypes.c_char * (end - begin)).from_address(begin))
+        self._storages.append(np.frombuffer(memory, np.uint8))
         return len(self._storages) - 1
 
     def contents(self) -> list[bytearray]:

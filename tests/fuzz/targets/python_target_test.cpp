@@ -122,6 +122,7 @@ class InBatches : public Moody {
   /// Of cases that differ in one constant.
   static std::vector<oracles::Verdict> judge(const std::vector<std::string>& moods) {
     std::vector<corpus::Case> cases;
+    cases.reserve(moods.size());
     for (const std::string& mood : moods) {
       cases.push_back(in_mood(mood, fmt::format("x = input f32[2]\ny = add(x, {})\noutput y\n"
                                                 "call\nx = [2] values(1)\ncall\nx = [2] values(2)",
