@@ -10,7 +10,6 @@
 
 #include "compiler/check.h"
 #include "compiler/graph/arithmetic.h"
-#include "compiler/graph/elements.h"
 #include "compiler/graph/op_table.h"
 #include "fuzz/targets/call_traits.h"
 #include "fuzz/targets/python_worker.h"
@@ -68,9 +67,9 @@ void narrow(std::set<T>& wanted, const std::set<T>& supported, std::string_view 
 const std::map<std::string, DType>& library_dtypes() {
   static const auto kDTypes = [] {
     std::map<std::string, DType> dtypes;
-    for (std::size_t i = 0; i < kDTypeCount; ++i) {
-      const auto dtype = static_cast<DType>(i);
-      dtypes.emplace(reports::python::torch_dtype(dtype).substr(std::strlen("torch.")), dtype);
+    for (const DTypeInfo& row : kDTypeTable) {
+      const std::string_view name = reports::python::torch_dtype(row.dtype);
+      dtypes.emplace(name.substr(std::strlen("torch.")), row.dtype);
     }
     return dtypes;
   }();

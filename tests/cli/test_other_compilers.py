@@ -90,6 +90,15 @@ def test_arrays_that_share_memory_are_seen_to(fissure, target):
     fissure("replay", "two.fusion", *target("return lambda x: [*(-x).repeat(2).reshape(2, 2).T]"))
 
 
+def test_a_target_that_names_a_complex_dtype_is_given_it(fissure, target):
+    options = target("return lambda x: [-x]")
+    Path("mine.py").write_text(Path("mine.py").read_text().replace("f32", "c64"))
+    Path("complex.fusion").write_text(
+        "fissure 2\nx = input c64[2]\ny = neg(x)\noutput y\ncall\n x = [2] values(1, 2)\nend\n"
+    )
+    fissure("replay", "complex.fusion", *options)
+
+
 def test_a_target_that_declines_everything_does_not_pass(fissure, target):
     options = target("raise NotSupported('no 3-d tensors')")
     result = fissure("fuzz", "--cases=5", "--out=out", *options, status=2)
