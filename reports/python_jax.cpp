@@ -277,11 +277,7 @@ class Printer {
     const Dims& shape = fusion_[node.operands[0]].shape;
     std::string initial;
     if (!std::ranges::all_of(node.attributes, [&](auto axis) { return shape[axis] > 0; })) {
-      constexpr double kInfinity = std::numeric_limits<double>::infinity();
-      const Scalar identity = node.dtype == DType::Bool ? Scalar(node.op == Op::Min)
-                              : node.op == Op::Min      ? Scalar(kInfinity)
-                                                        : Scalar(-kInfinity);
-      initial = ", initial=" + number(identity, node.dtype);
+      initial = ", initial=" + identity(node);
     }
     return fmt::format("jnp.{}({}, {}{})", info(node.op).name, x, tuple(node.attributes), initial);
   }

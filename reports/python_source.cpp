@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <limits>
 #include <map>
 
 #include "compiler/graph/arithmetic.h"
@@ -29,6 +30,12 @@ std::string number(const Scalar& value, DType dtype) {
   }
   const std::string text = fmt::format("{}", real);
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
+std::string identity(const Node& node) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (node.dtype == DType::Bool) return number(node.op == Op::Min, node.dtype);
+  return number(node.op == Op::Min ? kInfinity : -kInfinity, node.dtype);
 }
 
 std::string_view function_name(Op op) {

@@ -25,6 +25,9 @@ inline std::string style_of(const corpus::Case& test_case, const std::string& ke
 /// A literal that gives this element of the dtype.
 std::string number(const Scalar& value, DType dtype);
 
+/// A literal for what a Max or a Min gives over no elements.
+std::string identity(const Node& node);
+
 /// What both PyTorch and nvFuser call the op, as a rule.
 std::string_view function_name(Op op);
 

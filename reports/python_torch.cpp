@@ -450,12 +450,8 @@ class Printer {
     std::string plain = fmt::format("{}.a{}({})", x, info(node.op).name, axes);
     const Dims& shape = fusion_[node.operands[0]].shape;
     if (std::ranges::all_of(node.attributes, [&](auto a) { return shape[a] > 0; })) return plain;
-    constexpr double kInfinity = std::numeric_limits<double>::infinity();
-    const Scalar identity = node.dtype == DType::Bool ? Scalar(node.op == Op::Min)
-                            : node.op == Op::Min      ? Scalar(kInfinity)
-                                                      : Scalar(-kInfinity);
     return fmt::format("{0} if {1}.numel() else {1}.new_full({1}.sum({2}).shape, {3})", plain, x,
-                       axes, number(identity, node.dtype));
+                       axes, identity(node));
   }
 
   const corpus::Case& case_;
