@@ -1,5 +1,5 @@
-// A case: a fusion, how to compile it, and a sequence of calls. Nothing else is needed to replay
-// it.
+// A case: a fusion or a program, how to compile it, and a sequence of calls. Nothing else is needed
+// to replay it.
 #pragma once
 
 #include <fissure/fusion.h>
@@ -8,6 +8,8 @@
 #include <filesystem>
 #include <map>
 #include <string>
+
+#include "corpus/program.h"
 
 namespace fissure::corpus {
 
@@ -55,6 +57,7 @@ struct Case {
   Options options;                           // Its hook and `verify` are not stored.
   std::map<std::string, std::string> style;  // How another target is to spell the fusion.
   std::vector<Call> calls;
+  std::optional<Program> program;  // If there is one, it is the body, and `fusion` is empty.
 };
 
 /// Writes all elements of the storage to host memory.

@@ -56,12 +56,16 @@ std::string escape(std::string_view text) {
 
 }  // namespace
 
-void Line::advance() {
+std::string_view without_leading_blanks(std::string_view text) {
   while (true) {
-    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t"), rest_.size()));
-    if (!rest_.starts_with(kNoBreakSpace)) break;
-    rest_.remove_prefix(kNoBreakSpace.size());
+    text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+    if (!text.starts_with(kNoBreakSpace)) return text;
+    text.remove_prefix(kNoBreakSpace.size());
   }
+}
+
+void Line::advance() {
+  rest_ = without_leading_blanks(rest_);
   token_ = rest_.substr(0, token_length(rest_));
   rest_.remove_prefix(token_.size());
 }

@@ -52,6 +52,8 @@ class Line {
   std::string_view rest_;
 };
 
+std::string_view without_leading_blanks(std::string_view text);
+
 /// A piece of the file for an error message: quoted, cut short, and in printable ASCII.
 std::string excerpt(std::string_view text);
 

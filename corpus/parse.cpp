@@ -1,4 +1,4 @@
-// The outline of a case file: comment, header, fusion, options, calls, end.
+// The outline of a case file: comment, header, fusion or program, options, calls, end.
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
@@ -48,6 +48,7 @@ class CaseReader {
  public:
   void read(std::string_view text) {
     Line line(text);
+    if (!line.at_end() && in_body() && program_ && !call_ && program_->read(text)) return;
     if (line.at_end()) {
       if (part_ == Part::Comment) read_comment(text);
       return;
@@ -72,6 +73,7 @@ class CaseReader {
     if (part_ == Part::Body) refuse("the file is truncated: its last line must be 'end'");
     case_.comment.erase(case_.comment.find_last_not_of('\n') + 1);
     case_.fusion = std::move(definition_.fusion());
+    if (program_) case_.program = std::move(program_->program());
     return std::move(case_);
   }
 
@@ -101,13 +103,19 @@ class CaseReader {
       call_ ? call_->read_statement(line) : definition_.read_definition(line);
     } else if (line.accept("call")) {
       finish_call();
-      call_.emplace(definition_, line.accept("must_refuse"));
+      const bool must_refuse = line.accept("must_refuse");
+      if (must_refuse && program_) refuse("a program has no calls that must be refused");
+      call_.emplace(program_ ? program_->declarations() : definition_.declarations(), must_refuse);
     } else if (line.accept("end")) {
       if (!call_) refuse("a case needs at least one call");
       finish_call();
       part_ = Part::Ended;
     } else if (call_) {
       line.unexpected("'name = ...', call or end");
+    } else if (line.accept("program")) {
+      if (!definition_.fusion().nodes().empty())
+        refuse("'program' must come right after the header");
+      program_.emplace();
     } else if (line.accept("output")) {
       definition_.read_output(line);
     } else if (line.accept("update")) {
@@ -149,6 +157,7 @@ class CaseReader {
   Part part_ = Part::Comment;
   Case case_;
   FusionReader definition_;
+  std::optional<ProgramReader> program_;
   std::optional<CallReader> call_;
 };
 

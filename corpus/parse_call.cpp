@@ -64,8 +64,9 @@ Storage read_contents(Line& line, DType dtype, std::int64_t elements) {
 
 }  // namespace
 
-CallReader::CallReader(const FusionReader& definition, bool must_refuse)
-    : definition_(definition), given_(definition.fusion().inputs().size()) {
+CallReader::CallReader(std::span<const Declaration> inputs, bool must_refuse)
+    : inputs_(inputs), given_(inputs.size()) {
+  for (const Declaration& input : inputs) positions_.emplace(input.name, positions_.size());
   call_.arguments.resize(given_.size());
   call_.must_refuse = must_refuse;
 }
@@ -74,20 +75,20 @@ void CallReader::read_statement(Line& line) {
   const std::string_view name = line.name();
   line.expect("=");
   if (line.accept("storage")) return read_storage(name, line);
-  const int input = definition_.input_named(name);
+  if (!positions_.contains(name)) refuse("{} is not an input of the case", excerpt(name));
+  const int input = positions_.at(name);
   if (given_[input]) refuse("this call gives {} twice", excerpt(name));
   given_[input] = true;
-  const Fusion& fusion = definition_.fusion();
-  const Node& node = fusion[fusion.inputs()[input].value];
+  const Declaration& declared = inputs_[input];
   const bool is_tensor = line.peek() == "[";
-  if (!call_.must_refuse && is_tensor == node.is_scalar) {
-    line.unexpected(node.is_scalar ? "a number" : "a tensor's sizes in brackets");
+  if (!call_.must_refuse && is_tensor == declared.is_scalar) {
+    line.unexpected(declared.is_scalar ? "a number" : "a tensor's sizes in brackets");
   }
   if (!is_tensor) {
     call_.arguments[input] = line.number();
     return;
   }
-  const TensorArgument tensor = read_tensor(line, node.dtype);
+  const TensorArgument tensor = read_tensor(line, declared.dtype);
   if (!call_.must_refuse) check_fit(input, tensor);
   call_.arguments[input] = tensor;
 }
@@ -95,8 +96,7 @@ void CallReader::read_statement(Line& line) {
 Call CallReader::finish() {
   for (int input = 0; input < std::ssize(given_); ++input) {
     if (!given_[input]) {
-      refuse("the call that ends here gives nothing for {}",
-             excerpt(definition_.input_name(input)));
+      refuse("the call that ends here gives nothing for {}", excerpt(inputs_[input].name));
     }
   }
   return std::move(call_);
@@ -155,18 +155,20 @@ TensorArgument CallReader::read_tensor(Line& line, DType dtype) {
 }
 
 void CallReader::check_fit(int input, const TensorArgument& tensor) const {
-  const Fusion& fusion = definition_.fusion();
-  const Node& node = fusion[fusion.inputs()[input].value];
-  const std::string name = excerpt(definition_.input_name(input));
-  if (const DType dtype = call_.storages[tensor.storage].dtype; dtype != node.dtype) {
-    refuse("{} is declared {}, but its storage is {}", name, name_of(node.dtype), name_of(dtype));
+  const Declaration& declared = inputs_[input];
+  const std::string name = excerpt(inputs_[input].name);
+  if (const DType dtype = call_.storages[tensor.storage].dtype; dtype != declared.dtype) {
+    refuse("{} is declared {}, but its storage is {}", name, name_of(declared.dtype),
+           name_of(dtype));
   }
-  if (tensor.sizes.size() != node.shape.size()) {
-    refuse("{} is declared with rank {}, not {}", name, node.rank(), tensor.sizes.size());
+  if (!declared.shape) return;
+  const Dims& shape = *declared.shape;
+  if (tensor.sizes.size() != shape.size()) {
+    refuse("{} is declared with rank {}, not {}", name, std::ssize(shape), tensor.sizes.size());
   }
-  for (int axis = 0; axis < node.rank(); ++axis) {
-    if (node.shape[axis] != kSymbolic && node.shape[axis] != tensor.sizes[axis]) {
-      refuse("axis {} of {} is declared with size {}, not {}", axis, name, node.shape[axis],
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] != kSymbolic && shape[axis] != tensor.sizes[axis]) {
+      refuse("axis {} of {} is declared with size {}, not {}", axis, name, shape[axis],
              tensor.sizes[axis]);
     }
   }

@@ -136,10 +136,8 @@ void FusionReader::read_definition(Line& line) {
     value = read_op(line);
   }
   values_.emplace(name, value);
-  if (fusion_.inputs().size() > input_names_.size()) {
-    inputs_.emplace(name, input_names_.size());
-    input_names_.push_back(name);
-  }
+  if (const Node& node = fusion_[value]; node.op == Op::Input)
+    declarations_.push_back({name, node.dtype, node.is_scalar, node.shape});
 }
 
 void FusionReader::read_output(Line& line) {
@@ -156,12 +154,6 @@ void FusionReader::read_update(Line& line) {
   const Value target = read_value(line);
   line.expect("=");
   fusion_.update(target, read_value(line));
-}
-
-int FusionReader::input_named(std::string_view name) const {
-  const auto found = inputs_.find(name);
-  if (found == inputs_.end()) refuse("{} is not an input of the fusion", excerpt(name));
-  return found->second;
 }
 
 Value FusionReader::read_input(Line& line) {

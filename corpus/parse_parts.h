@@ -1,13 +1,15 @@
-// The two halves of the case parser, which parse.cpp feeds line by line: the statements that define
-// the fusion, and those of one call.
+// The parts of the case parser, which parse.cpp feeds line by line: the statements that define the
+// fusion or the program, and those of one call.
 #pragma once
 
 #include <map>
+#include <span>
 #include <string_view>
 #include <unordered_map>
 
 #include "corpus/case.h"
 #include "corpus/line.h"
+#include "corpus/statement_parser.h"
 
 namespace fissure::corpus {
 
@@ -17,6 +19,14 @@ Scalar literal_as(const Scalar& value, DType dtype);
 /// Refuses sizes whose product, leaving out zeros and symbolic ones, is past the limit.
 void check_sizes(const Dims& sizes);
 
+/// What a call must give for an input.
+struct Declaration {
+  std::string_view name;
+  DType dtype = DType::F32;
+  bool is_scalar = false;
+  std::optional<Dims> shape;  // A program leaves it to each call.
+};
+
 class FusionReader {
  public:
   void read_definition(Line& line);  // name = ...
@@ -24,9 +34,7 @@ class FusionReader {
   void read_update(Line& line);
 
   [[nodiscard]] Fusion& fusion() { return fusion_; }
-  [[nodiscard]] const Fusion& fusion() const { return fusion_; }
-  [[nodiscard]] std::string_view input_name(int input) const { return input_names_[input]; }
-  [[nodiscard]] int input_named(std::string_view name) const;
+  [[nodiscard]] std::span<const Declaration> declarations() const { return declarations_; }
 
  private:
   struct Operand;
@@ -40,13 +48,29 @@ class FusionReader {
 
   Fusion fusion_;
   std::unordered_map<std::string_view, Value> values_;
-  std::unordered_map<std::string_view, int> inputs_;
-  std::vector<std::string_view> input_names_;
+  std::vector<Declaration> declarations_;
+};
+
+class ProgramReader {
+ public:
+  /// False if the line is not about the program itself.
+  bool read(std::string_view text);
+
+  [[nodiscard]] Program& program() { return program_; }
+  [[nodiscard]] std::span<const Declaration> declarations() const { return declarations_; }
+
+ private:
+  void read_input(std::string_view name, Line& line);
+  void read_gradient(Line& line);
+
+  Program program_;
+  StatementParser statements_;
+  std::vector<Declaration> declarations_;
 };
 
 class CallReader {
  public:
-  CallReader(const FusionReader& definition, bool must_refuse);
+  CallReader(std::span<const Declaration> inputs, bool must_refuse);
 
   void read_statement(Line& line);
 
@@ -58,7 +82,8 @@ class CallReader {
   TensorArgument read_tensor(Line& line, DType dtype);
   void check_fit(int input, const TensorArgument& tensor) const;
 
-  const FusionReader& definition_;
+  std::span<const Declaration> inputs_;
+  std::unordered_map<std::string_view, int> positions_;
   Call call_;
   std::vector<bool> given_;
   std::map<std::string_view, int> storages_;

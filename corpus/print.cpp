@@ -10,6 +10,7 @@
 #include "compiler/graph/op_table.h"
 #include "corpus/data.h"
 #include "corpus/line.h"
+#include "corpus/program_text.h"
 #include "corpus/spelling.h"
 
 namespace fissure::corpus {
@@ -103,7 +104,7 @@ class Printer {
   std::string print() {
     print_comment();
     write("fissure {}\n\n", version());
-    print_fusion();
+    case_.program ? print_program(*case_.program) : print_fusion();
     print_options();
     for (const Call& call : case_.calls) print_call(call);
     write("\nend\n");
@@ -117,7 +118,7 @@ class Printer {
   }
 
   [[nodiscard]] int version() const {
-    int needed = case_.options.disabled.contains("atomics") ? 2 : 1;
+    int needed = case_.program || case_.options.disabled.contains("atomics") ? 2 : 1;
     for (const Node& node : fusion_.nodes()) {
       needed = std::max({needed, format_version(node.op), format_version(node.dtype)});
     }
@@ -137,6 +138,23 @@ class Printer {
       rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest.size(), 1));
       line = line.substr(0, line.find_last_not_of(" \t") + 1);
       write("#{}{}\n", line.empty() ? "" : " ", line);
+    }
+  }
+
+  void print_program(const Program& program) {
+    const ProgramText text(program);
+    write("program\n");
+    for (const ProgramInput& input : program.inputs) {
+      write("{} = {}input {}{}{}\n", text.name(input.variable), input.is_number ? "scalar_" : "",
+            name_of(input.dtype), input.is_parameter ? " parameter" : "",
+            input.requires_grad ? " requires_grad" : "");
+      input_dtypes_.push_back(input.dtype);
+    }
+    for (const Statement& statement : program.statements) write("{}\n", text.line(statement));
+    for (const int output : program.outputs) write("output {}\n", text.name(output));
+    for (const auto& [output, values, transposed] : program.backward) {
+      write("backward {} values({}){}\n", text.name(output), fmt::join(values, ", "),
+            transposed ? " transposed" : "");
     }
   }
 
@@ -164,6 +182,7 @@ class Printer {
   }
 
   void print_input(const Node& node, const Input& input) {
+    input_dtypes_.push_back(node.dtype);
     if (node.is_scalar || input.on_host) {
       write("{} = {}_input {}\n", names_.back(), input.on_host ? "host" : "scalar",
             name_of(node.dtype));
@@ -274,8 +293,7 @@ class Printer {
       const Storage& storage = call.storages[tensor->storage];
       const bool is_inline = tensor->storage == declared && users[declared] == 1 &&
                              storage.elements == storage_needed(*tensor) &&
-                             input < fusion_.inputs().size() &&
-                             storage.dtype == fusion_[fusion_.inputs()[input].value].dtype;
+                             input < input_dtypes_.size() && storage.dtype == input_dtypes_[input];
       if (is_inline) ++declared;
       declare_below(tensor->storage + 1);
       write("  x{} = {}", input, bracketed(tensor->sizes));
@@ -291,6 +309,7 @@ class Printer {
   const Case& case_;
   const Fusion& fusion_;
   Words names_;  // By node; empty for a constant, which is written where it is used.
+  std::vector<DType> input_dtypes_;
   std::string text_;
 };
 

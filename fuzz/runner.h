@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "corpus/case.h"
+#include "corpus/body.h"
 #include "fuzz/generator/generator.h"
 #include "oracles/verdict.h"
 
@@ -50,7 +50,7 @@ inline double weight_of(const corpus::Case& test_case) {
     for (const corpus::Storage& storage : call.storages)
       elements += static_cast<double>(storage.elements);
   }
-  return std::max(1.0, elements * test_case.fusion.op_count() / 1e8);
+  return std::max(1.0, elements * corpus::op_count(test_case) / 1e8);
 }
 
 class Runner {

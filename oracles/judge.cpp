@@ -22,6 +22,41 @@ Failure from_error(FailureKind kind, const std::string& message) {
   return {.kind = kind, .check = message.substr(0, message.find('\n')), .message = message};
 }
 
+/// What the outcome of a valid call says by itself.
+std::optional<Failure> failure_of(const Outcome& outcome, Verdict& verdict) {
+  switch (outcome.kind) {
+    case Outcome::Kind::Ran:
+      return outcome.failure;
+    case Outcome::Kind::Refused:
+      return Failure{.kind = FailureKind::RefusedValid,
+                     .message = "a valid call was refused: " + outcome.message};
+    case Outcome::Kind::Declined:
+      ++verdict.declined;
+      ++verdict.declines[outcome.message.substr(0, outcome.message.find('\n'))];
+      return std::nullopt;
+    case Outcome::Kind::Failed:
+      return from_error(FailureKind::InternalError, outcome.message);
+    case Outcome::Kind::Faulted:
+      return from_error(FailureKind::DeviceFault, outcome.message);
+    case Outcome::Kind::Crashed:
+      break;
+  }
+  return from_error(FailureKind::Crash, outcome.message);
+}
+
+void add_elements(const ElementCount& count, bool is_exact, Verdict& verdict) {
+  ElementCount& total = is_exact ? verdict.exact_data : verdict.real_data;
+  total.all += count.all;
+  total.unjudged += count.unjudged;
+  verdict.inconclusive += 2 * count.unjudged > count.all;
+}
+
+void end_call(std::optional<Failure> failure, Verdict& verdict) {
+  verdict.failure = std::move(failure);
+  if (verdict.failure) verdict.failure->call = verdict.calls;
+  ++verdict.calls;
+}
+
 /// Whether the floating-point inputs hold whole numbers, going by the start of each.
 bool has_exact_data(const Inputs& inputs) {
   constexpr std::size_t kLookedAt = 16;
@@ -171,38 +206,27 @@ struct Judge::State {
     for (const Run& again : std::span(outcome.runs).subspan(1)) {
       if (auto failure = check_repeat(first, again)) return failure;
     }
-    ElementCount& total = has_exact_data(inputs) ? verdict.exact_data : verdict.real_data;
-    total.all += count.all;
-    total.unjudged += count.unjudged;
-    verdict.inconclusive += 2 * count.unjudged > count.all;
+    add_elements(count, has_exact_data(inputs), verdict);
     return check_index_flag(outcome.raised_index_flag);
   }
 
   std::optional<Failure> check(const Outcome& outcome, Verdict& verdict) {
     const std::optional<std::string>& objection = reference.objection();
-    switch (outcome.kind) {
-      case Outcome::Kind::Ran:
-        if (!objection) return check_results(outcome, verdict);
-        return Failure{.kind = FailureKind::AcceptedInvalid,
-                       .message = "the call ran, though it is invalid: " + *objection};
-      case Outcome::Kind::Refused:
-        if (objection) return check_untouched(inputs, {}, outcome.runs.front());
-        return Failure{.kind = FailureKind::RefusedValid,
-                       .message = "a valid call was refused: " + outcome.message};
-      case Outcome::Kind::Declined:
-        ++verdict.declined;
-        ++verdict.declines[outcome.message.substr(0, outcome.message.find('\n'))];
-        return std::nullopt;
-      case Outcome::Kind::Failed:
-        return from_error(FailureKind::InternalError, outcome.message);
-      case Outcome::Kind::Faulted:
-        return from_error(FailureKind::DeviceFault, outcome.message);
-      case Outcome::Kind::Crashed:
-        break;
+    if (outcome.kind == Outcome::Kind::Ran) {
+      if (!objection) return check_results(outcome, verdict);
+      return Failure{.kind = FailureKind::AcceptedInvalid,
+                     .message = "the call ran, though it is invalid: " + *objection};
     }
-    return from_error(FailureKind::Crash, outcome.message);
+    if (outcome.kind == Outcome::Kind::Refused && objection)
+      return check_untouched(inputs, {}, outcome.runs.front());
+    return failure_of(outcome, verdict);
   }
 };
+
+void count_program_call(const Outcome& outcome, Verdict& verdict) {
+  add_elements(outcome.elements, outcome.has_exact_data, verdict);
+  end_call(failure_of(outcome, verdict), verdict);
+}
 
 Outcome attempt(const std::function<void()>& call) {
   try {
@@ -240,13 +264,11 @@ const std::set<std::string>& Judge::unjudged() const { return state_->unjudged; 
 
 void Judge::judge(const Outcome& outcome, Verdict& verdict) {
   try {
-    verdict.failure = state_->check(outcome, verdict);
+    end_call(state_->check(outcome, verdict), verdict);
   } catch (...) {
     rethrow_if_out_of_resources();
     throw;
   }
-  if (verdict.failure) verdict.failure->call = verdict.calls;
-  ++verdict.calls;
 }
 
 }  // namespace fissure::oracles

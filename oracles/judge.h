@@ -33,7 +33,16 @@ struct Outcome {
 
   /// Whether it reported an index out of range, if it is a target that does.
   std::optional<bool> raised_index_flag;
+
+  /// What is wrong with the call of a program that ran, and how much of it could be judged. Eager
+  /// in the target's own environment is a program's reference, so it is judged there.
+  std::optional<Failure> failure;
+  ElementCount elements;
+  bool has_exact_data = false;
 };
+
+/// Adds a program's call to the verdict's counts, and sets its failure if it has one.
+void count_program_call(const Outcome& outcome, Verdict& verdict);
 
 /// Makes a call of Fissure, and gives an outcome without runs that says how it ended.
 /// Running out of memory is no outcome: that throws OutOfResources.

@@ -36,7 +36,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Environment, target, device, fau
                                                 commit, torch, nvrtc, driver, gpu, timeout,
                                                 tensor_bytes, python, versions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plan, seed, shard, shards, max_ops, corpus, ops,
-                                                dtypes)
+                                                dtypes, languages)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Sample, seconds, cases, calls)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownBug, signature, link, case_path, fixed)
 FISSURE_JSON(Tally, cases, calls, inconclusive, declined, exact_data, real_data,

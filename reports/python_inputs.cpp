@@ -138,9 +138,8 @@ std::string tensor_expression(Arrays arrays, const Call& call, const TensorArgum
 }  // namespace
 
 std::string dtype_in(Arrays arrays, DType dtype) {
-  const std::string_view name = torch_dtype(dtype);
-  if (arrays == Arrays::Torch) return std::string(name);
-  const std::string_view bare = name.substr(name.find('.') + 1);
+  if (arrays == Arrays::Torch) return torch_dtype(dtype);
+  const std::string_view bare = corpus::torch_name(dtype);
   const bool is_extension = dtype == DType::BF16 || bare.starts_with("float8");
   return fmt::format("{}.{}{}", is_extension ? "ml_dtypes" : "np", bare,
                      dtype == DType::Bool ? "_" : "");

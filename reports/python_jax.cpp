@@ -52,8 +52,7 @@ def call(*inputs):
 )";
 
 std::string jax_dtype(DType dtype) {
-  const std::string_view name = torch_dtype(dtype);
-  return fmt::format("jnp{}{}", name.substr(name.find('.')), dtype == DType::Bool ? "_" : "");
+  return fmt::format("jnp.{}{}", corpus::torch_name(dtype), dtype == DType::Bool ? "_" : "");
 }
 
 /// The operands from this one on are extents.

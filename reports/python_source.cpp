@@ -1,6 +1,5 @@
 #include "reports/python_source.h"
 
-#include <array>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -49,15 +48,7 @@ std::string_view function_name(Op op) {
   return kRenamed.contains(op) ? kRenamed.at(op) : info(op).name;
 }
 
-std::string_view torch_dtype(DType dtype) {
-  constexpr std::array kNames = {"torch.float64",   "torch.float32",       "torch.float16",
-                                 "torch.bfloat16",  "torch.int64",         "torch.int32",
-                                 "torch.bool",      "torch.int16",         "torch.int8",
-                                 "torch.uint8",     "torch.float8_e4m3fn", "torch.float8_e5m2",
-                                 "torch.complex64", "torch.complex128"};
-  static_assert(kNames.size() == std::size(kDTypeTable));
-  return kNames.at(static_cast<std::size_t>(dtype));
-}
+std::string torch_dtype(DType dtype) { return fmt::format("torch.{}", corpus::torch_name(dtype)); }
 
 Words value_names(const Fusion& fusion) {
   Words names;

@@ -32,7 +32,7 @@ std::string identity(const Node& node);
 std::string_view function_name(Op op);
 
 /// "torch.float32".
-std::string_view torch_dtype(DType dtype);
+std::string torch_dtype(DType dtype);
 
 /// "T3" for a tensor and "S3" for a scalar, by node. Constants get none.
 Words value_names(const Fusion& fusion);

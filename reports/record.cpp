@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "corpus/body.h"
 #include "corpus/data.h"
 #include "reports/signature.h"
 
@@ -62,7 +63,7 @@ Finding untriaged(const Suspect& suspect, const Environment& environment) {
           .failure = suspect.failure,
           .reduced = suspect.text,
           .original = suspect.original.empty() ? suspect.text : suspect.original,
-          .ops = test_case.fusion.op_count(),
+          .ops = corpus::op_count(test_case),
           .elements = largest_argument(test_case),
           .script = suspect.script,
           .environment = environment};

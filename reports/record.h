@@ -42,6 +42,7 @@ struct Plan {
   std::string corpus;         // A digest of the files that come before the seed's cases, if any do.
   std::set<std::string> ops;  // Each generated case has one of these, if any are named,
   std::set<std::string> dtypes;  // and only these.
+  std::set<std::string> languages = {"fusion"};
 
   [[nodiscard]] std::int64_t index_at(std::int64_t position) const {
     return shard + (position * shards);

@@ -50,7 +50,9 @@ Run new_run(const Rig& rig, const CampaignSettings& settings) {
                    .shards = settings.shards,
                    .max_ops = settings.max_ops.value_or(rig.generator.max_ops),
                    .ops = settings.ops,
-                   .dtypes = settings.dtypes},
+                   .dtypes = settings.dtypes,
+                   .languages =
+                       settings.languages.empty() ? rig.generator.languages : settings.languages},
           .unreached = all_case_features()};
   if (rig.is_own_compiler()) {
     for (const std::string_view feature : plan_features()) run.unreached.emplace(feature);
@@ -77,6 +79,8 @@ Run resumed_run(const Rig& rig, const CampaignSettings& settings) {
   require("--max-ops", run.plan.max_ops, settings.max_ops.value_or(run.plan.max_ops));
   if (!settings.ops.empty()) require("--ops", list(run.plan.ops), list(settings.ops));
   if (!settings.dtypes.empty()) require("--dtypes", list(run.plan.dtypes), list(settings.dtypes));
+  if (!settings.languages.empty())
+    require("--language", list(run.plan.languages), list(settings.languages));
   require("--shard", fmt::format("{}/{}", run.plan.shard, run.plan.shards),
           fmt::format("{}/{}", settings.shard, settings.shards));
   require("--target", run.environment.target, rig.environment.target);

@@ -28,6 +28,7 @@ struct CampaignSettings {
   std::optional<int> max_ops;
   std::set<std::string> ops;  // As in a Plan.
   std::set<std::string> dtypes;
+  std::set<std::string> languages;  // By default those of the target.
 
   int shard = 0;
   int shards = 1;

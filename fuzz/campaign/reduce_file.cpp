@@ -1,6 +1,7 @@
 #include "fuzz/campaign/reduce_file.h"
 
 #include "compiler/check.h"
+#include "corpus/body.h"
 #include "fuzz/campaign/log.h"
 #include "fuzz/campaign/sandbox.h"
 #include "fuzz/reducer/reducer.h"
@@ -53,7 +54,7 @@ reports::Finding reduce_file(Rig rig, const fs::path& path, const fs::path& out,
   const corpus::Case test_case = corpus::load_case(path);
   reports::require_room_for_finding(out);
   Log log(log_file);
-  log.line(fmt::format("Reducing {} against {}", counted(test_case.fusion.op_count(), "op"),
+  log.line(fmt::format("Reducing {} against {}", counted(corpus::op_count(test_case), "op"),
                        reports::subject(rig.environment)));
   std::string step;
   settings.on_step = [&](std::string next) { step = std::move(next); };

@@ -1,6 +1,7 @@
 #include "fuzz/generator/draft.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace fissure::fuzz {
 namespace {
@@ -28,6 +29,26 @@ corpus::Call assemble_call(const Draft& draft, std::size_t index, const std::vec
   return call;
 }
 
+corpus::Case assemble_program(const Draft& draft) {
+  corpus::Case result{.comment = draft.comment, .style = draft.style, .program = draft.program};
+  corpus::Program& program = *result.program;
+  std::set<int> used(program.outputs.begin(), program.outputs.end());
+  for (const corpus::Statement& statement : program.statements) {
+    for (const int variable : corpus::variables_read(statement)) used.insert(variable);
+  }
+  program.inputs.clear();
+  std::vector<int> inputs;
+  for (int id = 0; id < std::ssize(draft.nodes); ++id) {
+    const corpus::ProgramInput& input = draft.program->inputs.at(id);
+    if (!used.contains(input.variable)) continue;
+    program.inputs.emplace_back(input).dtype = draft.nodes[id].dtype;
+    inputs.push_back(id);
+  }
+  for (std::size_t call = 0; call < draft.calls.size(); ++call)
+    result.calls.push_back(assemble_call(draft, call, inputs));
+  return result;
+}
+
 }  // namespace
 
 Value Draft::add(DraftNode node) {
@@ -37,6 +58,12 @@ Value Draft::add(DraftNode node) {
 
 Value Draft::add_constant(Scalar value, DType dtype) {
   return add({{.op = Op::Constant, .dtype = dtype, .is_scalar = true, .constant = value}});
+}
+
+int Draft::add_program_input(corpus::ProgramInput input, std::vector<corpus::Argument> arguments) {
+  add({{.op = Op::Input, .dtype = input.dtype, .is_scalar = input.is_number}});
+  nodes.back().arguments = std::move(arguments);
+  return program->inputs.emplace_back(input).variable;
 }
 
 bool Draft::is_updated(Value input) const {
@@ -53,6 +80,17 @@ Draft draft_of(const corpus::Case& test_case) {
   for (const Node& node : fusion.nodes()) draft.nodes.push_back({node});
   for (const corpus::Call& call : test_case.calls) {
     draft.calls.push_back({call.storages, call.must_refuse});
+  }
+  if (test_case.program) {
+    draft.program = test_case.program;
+    for (const corpus::ProgramInput& input : std::exchange(draft.program->inputs, {})) {
+      std::vector<corpus::Argument> arguments;
+      arguments.reserve(test_case.calls.size());
+      for (const corpus::Call& call : test_case.calls)
+        arguments.push_back(call.arguments.at(draft.nodes.size()));
+      draft.add_program_input(input, std::move(arguments));
+    }
+    return draft;
   }
   for (std::size_t i = 0; i < fusion.inputs().size(); ++i) {
     const Input& input = fusion.inputs()[i];
@@ -81,6 +119,7 @@ std::vector<bool> live_nodes(const Draft& draft) {
 }
 
 corpus::Case assemble(const Draft& draft) {
+  if (draft.program) return assemble_program(draft);
   corpus::Case result{.comment = draft.comment, .options = draft.options, .style = draft.style};
   Fusion& fusion = result.fusion;
   const std::vector<bool> live = live_nodes(draft);

@@ -30,11 +30,16 @@ struct Draft {
   std::map<std::string, std::string> style;
   std::string comment;
 
+  /// Of a program, `nodes` has one node for each input, whose dtype is the one that counts.
+  std::optional<corpus::Program> program;
+
   [[nodiscard]] DraftNode& operator[](Value value) { return nodes[value.id]; }
   [[nodiscard]] const DraftNode& operator[](Value value) const { return nodes[value.id]; }
 
   Value add(DraftNode node);
   Value add_constant(Scalar value, DType dtype);
+  /// Gives its variable.
+  int add_program_input(corpus::ProgramInput input, std::vector<corpus::Argument> arguments);
   [[nodiscard]] bool is_updated(Value input) const;
 };
 

@@ -5,6 +5,7 @@
 
 #include "compiler/check.h"
 #include "compiler/graph/op_table.h"
+#include "corpus/body.h"
 #include "corpus/data.h"
 #include "corpus/spelling.h"
 #include "fuzz/generator/swarm.h"
@@ -85,6 +86,7 @@ class Collector {
     for (const Node& node : fusion_.nodes()) add_node(node);
     for (const Input& input : fusion_.inputs()) add_input(input);
     add_results();
+    if (test_case.program) add_program(test_case);
     const corpus::Call* previous = nullptr;
     for (const corpus::Call& call : test_case.calls) {
       add("call:must-refuse", call.must_refuse);
@@ -156,6 +158,17 @@ class Collector {
       add("alias:returned-update", returned.contains(update.value));
   }
 
+  void add_program(const corpus::Case& test_case) {
+    for (const std::string& op : corpus::op_names(test_case)) add("op:" + op);
+    for (const DType dtype : corpus::dtypes_used(test_case))
+      add(fmt::format("dtype:{}", name_of(dtype)));
+    for (const corpus::Statement& statement : test_case.program->statements) {
+      add("alias:update", corpus::writes_in_place(statement));
+      add("program:autocast", statement.autocast.has_value());
+    }
+    add("program:backward", !test_case.program->backward.empty());
+  }
+
   void add_call(const corpus::Call& call) {
     std::vector<int> users(call.storages.size());
     for (const corpus::Argument& argument : call.arguments) {
@@ -173,7 +186,9 @@ class Collector {
       if (users[tensor->storage] == 1) continue;
       add("alias:shared-storage");
       add("alias:shared-target",
-          std::ranges::count(fusion_.updates(), fusion_.inputs()[i].value, &Update::target) > 0);
+          i < fusion_.inputs().size() &&
+              std::ranges::count(fusion_.updates(), fusion_.inputs()[i].value, &Update::target) >
+                  0);
     }
   }
 

@@ -10,7 +10,7 @@
 
 namespace fissure::fuzz {
 
-/// Each is one of `all_case_features()`.
+/// Those of a fusion are all among `all_case_features()`.
 std::set<std::string> case_features(const corpus::Case& test_case);
 
 /// In a pair, an op that is not pointwise stands for itself, and a pointwise one for its kind:

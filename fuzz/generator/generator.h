@@ -59,6 +59,11 @@ struct GeneratorSettings {
 
   /// Case::style gets each of these keys, with one of its values.
   std::map<std::string, std::vector<std::string>> styles;
+
+  /// "fusion" and "program". A campaign generates these, unless it is told which.
+  std::set<std::string> languages = {"fusion"};
+  bool takes_programs = true;
+  std::map<std::string, std::vector<std::string>> program_styles;  // In the place of `styles`.
 };
 
 /// Throws UserError for settings that are out of range.

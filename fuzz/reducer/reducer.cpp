@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "corpus/body.h"
 #include "corpus/data.h"
 #include "fuzz/reducer/edits.h"
 
@@ -240,7 +241,7 @@ class Search {
     if (batch.empty() || out_of_budget()) return std::nullopt;
     if (settings_.on_attempt) {
       settings_.on_attempt(
-          {result_.attempts, batch[0].fusion.op_count(), largest_argument(batch[0])});
+          {result_.attempts, corpus::op_count(batch[0]), largest_argument(batch[0])});
     }
     result_.attempts += static_cast<int>(batch.size());
     return first_failing_(batch);

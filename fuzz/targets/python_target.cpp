@@ -6,8 +6,6 @@
 //   call          one call of that case, with its storages; gives the outcome and all storages
 //   batch         several cases with all their calls; gives the outcomes of those that it finished
 //   script        a repro, which it runs
-#include <cstring>
-
 #include "compiler/check.h"
 #include "compiler/graph/arithmetic.h"
 #include "compiler/graph/op_table.h"
@@ -63,24 +61,6 @@ void narrow(std::set<T>& wanted, const std::set<T>& supported, std::string_view 
   if (wanted.empty()) refuse("the target supports none of the {} that were asked for", what);
 }
 
-/// What torch and NumPy call the dtypes, which is how a worker knows them.
-const std::map<std::string, DType>& library_dtypes() {
-  static const auto kDTypes = [] {
-    std::map<std::string, DType> dtypes;
-    for (const DTypeInfo& row : kDTypeTable) {
-      const std::string_view name = reports::python::torch_dtype(row.dtype);
-      dtypes.emplace(name.substr(std::strlen("torch.")), row.dtype);
-    }
-    return dtypes;
-  }();
-  return kDTypes;
-}
-
-std::string library_name(DType dtype) {
-  return std::ranges::find_if(library_dtypes(), [&](auto& one) { return one.second == dtype; })
-      ->first;
-}
-
 json describe_arguments(const Fusion& fusion, const oracles::Inputs& inputs) {
   json arguments = json::array();
   for (const auto& argument : inputs.arguments) {
@@ -88,7 +68,7 @@ json describe_arguments(const Fusion& fusion, const oracles::Inputs& inputs) {
     const bool declared = i < fusion.inputs().size();
     if (const View* view = std::get_if<View>(&argument)) {
       arguments.push_back({{"buffer", view->buffer},
-                           {"dtype", library_name(view->dtype)},
+                           {"dtype", corpus::torch_name(view->dtype)},
                            {"sizes", view->sizes},
                            {"strides", view->strides},
                            {"offset", view->offset},
@@ -130,8 +110,10 @@ oracles::Run run_of(const json& reply, std::span<const std::string> buffers) {
   oracles::Run run;
   for (const std::string& buffer : buffers) run.buffers.push_back(std::as_bytes(std::span(buffer)));
   for (const json& output : reply.value("outputs", json::array())) {
-    run.outputs.push_back({output["buffer"], library_dtypes().at(output["dtype"]), output["sizes"],
-                           output["strides"], output["offset"]});
+    run.outputs.push_back(
+        {output["buffer"],
+         corpus::dtype_with_torch_name(output["dtype"].get<std::string>()).value(), output["sizes"],
+         output["strides"], output["offset"]});
   }
   return run;
 }
@@ -318,7 +300,8 @@ class PythonTarget : public Target {
   }
 
   PythonWorker::Reply ask(json request, std::span<const oracles::Bytes> buffers, double seconds) {
-    for (const auto& [name, dtype] : library_dtypes()) request["dtypes"].push_back(name);
+    for (const DTypeInfo& row : kDTypeTable)
+      request["dtypes"].push_back(corpus::torch_name(row.dtype));
     try {
       return worker().ask(std::move(request), buffers, seconds);
     } catch (const WorkerLost&) {

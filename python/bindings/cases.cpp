@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "compiler/check.h"
+#include "corpus/body.h"
 #include "corpus/case.h"
 #include "corpus/spelling.h"
 #include "fuzz/faults/faults.h"
@@ -92,7 +93,7 @@ void bind_cases(py::module_& module) {
       .def_static("parse", &corpus::parse_case, Unlocked())
       .def_static("load", [](const std::string& path) { return corpus::load_case(path); })
       .def("text", [](const Case& c) { return py::bytes(corpus::print_case(c)); })
-      .def("op_count", [](const Case& c) { return c.fusion.op_count(); })
+      .def("op_count", [](const Case& c) { return corpus::op_count(c); })
       .def("call_count", [](const Case& c) { return c.calls.size(); })
       .def("features", &fuzz::case_features)
       .def("python_repro",

@@ -1,0 +1,86 @@
+#include "corpus/python_tokens.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/check.h"
+#include "corpus/line.h"
+
+namespace fissure::corpus {
+namespace {
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
+
+bool starts_number(std::string_view text) {
+  return !text.empty() &&
+         (is_digit(text[0]) || (text[0] == '.' && text.size() > 1 && is_digit(text[1])));
+}
+
+std::size_t token_length(std::string_view text) {
+  if (text.empty() || text[0] == '#') return 0;
+  if (text[0] == '"' || text[0] == '\'') {
+    const std::size_t close = text.find(text[0], 1);
+    if (close == std::string_view::npos) refuse("the string {} is not closed", excerpt(text));
+    return close + 1;
+  }
+  const bool is_number = starts_number(text);
+  std::size_t length = 0;
+  for (; length < text.size(); ++length) {
+    const char c = text[length];
+    const bool signs_exponent =
+        (c == '-' || c == '+') && length > 0 && (text[length - 1] | 0x20) == 'e';
+    if (!is_letter(c) && !is_digit(c) && !(is_number && (c == '.' || signs_exponent))) break;
+  }
+  if (length > 0) return length;
+  for (const std::string_view sign :
+       {"...", "**=", "//=", "<<=", ">>=", "**", "//", "<<", ">>", "==", "!=",
+        "<=",  ">=",  "+=",  "-=",  "*=",  "/=", "%=", "&=", "|=", "^="}) {
+    if (text.starts_with(sign)) return sign.size();
+  }
+  return 1;
+}
+
+}  // namespace
+
+std::string_view PythonTokens::advance() {
+  rest_ = without_leading_blanks(rest_);
+  const std::string_view next = rest_.substr(0, token_length(rest_));
+  rest_.remove_prefix(next.size());
+  return std::exchange(token_, next);
+}
+
+bool PythonTokens::at_name() const { return !at_end() && is_letter(token_[0]); }
+bool PythonTokens::at_number() const { return starts_number(token_); }
+
+bool PythonTokens::accept(std::string_view token) {
+  if (token_ != token) return false;
+  advance();
+  return true;
+}
+
+void PythonTokens::expect(std::string_view token) {
+  if (!accept(token)) unexpected(fmt::format("'{}'", token));
+}
+
+void PythonTokens::unexpected(std::string_view expected) const {
+  refuse("expected {}, found {}", expected, at_end() ? "the end of the line" : excerpt(token_));
+}
+
+std::string_view PythonTokens::name() {
+  if (!at_name()) unexpected("a name");
+  return advance();
+}
+
+std::string_view PythonTokens::string() {
+  const std::string_view quoted = advance();
+  return quoted.substr(1, quoted.size() - 2);
+}
+
+Scalar PythonTokens::number(bool negated) {
+  const std::string_view digits = advance();
+  const std::string text = fmt::format("{}{}", negated && digits != "0" ? "-" : "", digits);
+  return Line(text).number();
+}
+
+}  // namespace fissure::corpus
