@@ -2,9 +2,13 @@
 
 The plain loop calls torch.compile once for each case and makes its calls. It judges nothing. Both
 get the same cores. The clock starts when each has warmed up, and stops with the last case.
+
+On a machine that has other work, `--cpu-time` runs both at once and counts each one's CPU time.
 """
 
 import argparse
+import bisect
+import contextlib
 import copy
 import itertools
 import json
@@ -17,6 +21,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +33,7 @@ from fissure.targets.inductor import Inductor
 KNOWN = Path(__file__).parents[1] / "corpus/inductor-cpu/known-bugs.json"
 
 PLAIN_LOOP = """
-import contextlib, runpy, sys, torch, torch._inductor.config
+import contextlib, os, runpy, sys, torch, torch._inductor.config
 torch.set_num_threads(1)
 torch._inductor.config.compile_threads = 1
 torch._inductor.config.fx_graph_cache = False
@@ -36,6 +41,7 @@ torch._dynamo.config.recompile_limit = 64
 torch.compile(lambda x: x.sin().sum(0), dynamic=True)(torch.ones(20, 21))
 print(flush=True)
 sys.stdin.read()
+before = sum(os.times()[:4])
 for stem in sys.argv[1:]:
     shapes, calls = torch.load(stem + ".pt")
     fusion = runpy.run_path(stem + ".py", dict(torch=torch, device="cpu"))["fusion"]
@@ -45,6 +51,7 @@ for stem in sys.argv[1:]:
     with contextlib.suppress(Exception):
         for inputs in calls:
             compiled(*inputs)
+print(sum(os.times()[:4]) - before)
 """
 
 
@@ -67,18 +74,48 @@ class Recorder(Target):
         return call
 
 
-def fissure(*words: object, **variables: str) -> float:
-    """Gives the seconds that it took to start its target."""
+def cpu_seconds(pid: int) -> float:
+    """Of a process and all that descend from it, dead or alive."""
+    parents, ticks = {}, {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError, IndexError):
+            fields = stat.read_bytes().rpartition(b")")[2].split()
+            parents[int(stat.parent.name)] = int(fields[1])
+            ticks[int(stat.parent.name)] = sum(map(int, fields[11:15]))
+    family = [pid]
+    for member in family:
+        family += [child for child, parent in parents.items() if parent == member]
+    return sum(ticks.get(member, 0) for member in family) / os.sysconf("SC_CLK_TCK")
+
+
+@dataclass
+class Readings:
+    """The clocks of a command, from when its target has started."""
+
+    wall: list[float] = field(default_factory=list)
+    cpu: list[float] = field(default_factory=list)
+
+    def cpu_until(self, wall: float) -> float:
+        return max(self.cpu[: bisect.bisect_left(self.wall, wall) + 1]) - self.cpu[0]
+
+
+def fissure(*words: object, **variables: str) -> Readings:
     command = [os.environ.get("FISSURE", "fissure"), *map(str, words), "--device=cpu"]
-    began = time.monotonic()
-    with subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE) as running:
+    began, readings = time.monotonic(), Readings()
+    with (
+        subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE) as running,
+        ThreadPoolExecutor() as pool,
+    ):
         assert running.stdout
         running.stdout.readline()
-        seconds = time.monotonic() - began
-        running.stdout.read()
+        rest = pool.submit(running.stdout.read)
+        while not rest.done():
+            readings.wall.append(time.monotonic() - began)
+            readings.cpu.append(cpu_seconds(running.pid))
+            time.sleep(0.5)
     if running.returncode > 1:
         sys.exit(running.returncode)
-    return seconds
+    return readings
 
 
 def record(folder: Path, *words: object) -> list[Path]:
@@ -105,9 +142,9 @@ def plain_loop(stems: Sequence[Path], work: Path, arguments: argparse.Namespace)
     began = time.monotonic()
 
     def finish(loop: subprocess.Popen[bytes]) -> float:
-        loop.communicate()
+        printed, _ = loop.communicate()
         assert loop.returncode == 0, "a case has crashed the plain loop; try another --seed"
-        return time.monotonic() - began
+        return float(printed.split()[-1]) if arguments.cpu_time else time.monotonic() - began
 
     # As if the cases had been shared out evenly.
     with ThreadPoolExecutor(len(loops)) as pool:
@@ -119,11 +156,14 @@ def compare(name: str, stems: list[Path], work: Path, arguments: Any, *options: 
     for number, stem in enumerate(stems):
         shutil.copy(stem.with_suffix(".fusion"), corpus / f"{number:06}.fusion")
     words = ["fuzz", "--target=inductor", "--python", arguments.python, "--corpus", corpus]
-    plain = plain_loop(stems, work, arguments)
-    start = fissure(*words, "--jobs", arguments.jobs, "--out", out, *options)
+    with ThreadPoolExecutor(2 if arguments.cpu_time else 1) as pool:
+        loop = pool.submit(plain_loop, stems, work, arguments)
+        campaign = pool.submit(fissure, *words, "--jobs", arguments.jobs, "--out", out, *options)
+    plain, clocks = loop.result(), campaign.result()
     # Triage goes on after the last case, where a longer campaign would go on fuzzing too.
     (run,) = json.loads((out / "campaign.json").read_text())["runs"]
-    ours = min(at["seconds"] for at in run["timeline"] if at["cases"] == len(stems)) - start
+    end = min(at["seconds"] for at in run["timeline"] if at["cases"] == len(stems))
+    ours = clocks.cpu_until(end) / arguments.jobs if arguments.cpu_time else end - clocks.wall[0]
     failures = sum(found["hits"] for found in [*run["findings"], *run["suspects"]])
     rates = [len(stems) / plain, len(stems) / ours, plain / ours]
     cells = [name, len(stems), failures, *(f"{x:.2f}" for x in rates)]
@@ -138,6 +178,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--python", default=sys.executable, help="an interpreter with torch")
     parser.add_argument("--only", choices=["fuzzing", "known"])
+    parser.add_argument("--cpu-time", action="store_true")
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:

@@ -23,8 +23,11 @@ _module_numbers = itertools.count()
 
 Call = Callable[..., Sequence[Any]]
 """Takes one call's tensors and numbers, applies the updates, and gives the outputs."""
-BatchCall = Callable[[Mapping[int, Sequence[Any]]], Mapping[int, Sequence[Any]]]
-"""Takes the inputs of several programs by position, and gives the outputs of at least one."""
+BatchCall = Callable[[Mapping[int, Sequence[Any]]], Mapping[int, Sequence[Any] | None]]
+"""Takes the inputs of several programs by position, and gives the outputs of at least one.
+
+None in place of outputs sends that program off to go alone.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,13 +29,18 @@ def _run_together(target: Target, members: Sequence[Member]) -> None:
         member.company = members
     call = target.compile_batch([member.program for member in members])
     memories: dict[int, Memory] = {}
-    while waiting := {i: member for i, member in enumerate(members) if not member.is_done}:
-        for i in waiting.keys() - memories.keys():
+    staying = set(range(len(members)))
+    while waiting := [i for i in sorted(staying) if not members[i].is_done]:
+        for i in set(waiting) - memories.keys():
             memories[i] = members[i].calls[len(members[i].results)]()
         finished = call({i: memories[i].inputs for i in waiting})
         assert finished, "a batch's call must make at least one of the calls"
         for i, outputs in finished.items():
-            members[i].results.append(memories.pop(i).results(outputs))
+            memory = memories.pop(i)
+            if outputs is None:
+                staying.remove(i)
+            else:
+                members[i].results.append(memory.results(outputs))
 
 
 def _run_or_split(target: Target, members: Sequence[Member], failed: list[list[Member]]) -> None:

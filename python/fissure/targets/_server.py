@@ -175,4 +175,5 @@ def serve(control: int, name: str, device: str, preload: Sequence[str]) -> None:
     # A compiler's own objects are millions, and the collector would go through them time and again.
     gc.collect()
     gc.freeze()
+    gc.set_threshold(100_000)
     _Server(control, scratch, lambda to: _worker.work(to, name, device, warm=not preload)).run()

@@ -2,10 +2,7 @@
 
 import copy
 import importlib
-import os
 import re
-import shutil
-import tempfile
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -14,18 +11,28 @@ import torch
 import torch._dynamo
 import torch._inductor.config
 
-from fissure.targets import BatchCall, Call, Contract, NotSupported, Program, Support, Target
+from fissure.targets import (
+    BatchCall,
+    Call,
+    Contract,
+    NotSupported,
+    Program,
+    Support,
+    Target,
+    _inductor_savings,
+)
 
 # How the layers below Dynamo word a limit that they know of.
 _KNOWN_LIMIT = re.compile(r"does not yet (handle|support)|not (currently|yet) supported")
 
-# Fusion differs in company, so one case in so many is compiled by itself.
+# Fusion differs in company, so one case in so many is traced by itself.
 _ONE_ALONE_IN = 16
 
 # A storage with a name is one that inputs share. AOTAutograd then treats the whole graph apart.
 _SHARES_STORAGE = re.compile(r"^ *\w+ = storage ", re.MULTILINE)
 
 Inputs = Mapping[int, Sequence[Any]]
+Results = Mapping[int, Sequence[Any] | None]
 
 
 class Inductor(Target):
@@ -69,8 +76,8 @@ class Inductor(Target):
         torch._inductor.config.fx_graph_cache = False
         torch._dynamo.config.automatic_dynamic_local_pgo = False
         torch._inductor.config.compile_threads = 1
+        _inductor_savings.apply()
         if device == "cpu":
-            _link_with_lld()
             # The first compilation probes the host compiler, which takes many seconds.
             torch.compile(lambda x: x.sin().sum(0), dynamic=True)(torch.ones(20, 21))
         elif torch.cuda.is_available():
@@ -78,72 +85,26 @@ class Inductor(Target):
             importlib.import_module("triton")
 
     def compile(self, program: Program) -> Call:
-        plain = program.torch_function()
-        if _options(program)["backend"] == "none":
-            return plain
-        compiled = _compile(plain, program)
-        graphs_before = _graphs()
-
-        def call(*inputs: Any) -> Sequence[torch.Tensor]:
-            try:
-                outputs: Sequence[torch.Tensor] = compiled(*inputs)
-            except Exception as error:
-                if _is_refusal(error):
-                    raise NotSupported(str(error)) from None
-                if _raises(plain, inputs):
-                    raise NotSupported("eager PyTorch rejects the call too") from None
-                raise
-            if _graphs() == graphs_before:
-                raise NotSupported("torch.compile made no graph")
-            return outputs
-
-        return call
+        torch.compiler.reset()
+        return _compile_alone(program)
 
     def batch_key(self, program: Program) -> object:
         options = _options(program)
+        if options["backend"] == "none" or type(self).compile is not Inductor.compile:
+            return None
+        if _has_cpp_kernels(program):
+            return ()
         goes_alone = (
-            options["backend"] == "none"
             # Equal sizes of different cases would become one symbol, with guards between them.
-            or options["dynamic"]
-            or type(self).compile is not Inductor.compile
+            options["dynamic"]
             or _SHARES_STORAGE.search(program.text)
             or zlib.crc32(program.text.encode()) % _ONE_ALONE_IN == 0
         )
         return None if goes_alone else tuple(options.items())
 
     def compile_batch(self, programs: Sequence[Program]) -> BatchCall:
-        fusions = [program.torch_function() for program in programs]
-
-        def together(calls: Inputs) -> Inputs:
-            return {i: fusions[i](*inputs) for i, inputs in calls.items()}
-
-        compiled = _compile(together, programs[0])
-        graphs: list[Inputs] = []  # The inputs that each was compiled for.
-
-        def reuse(i: int, inputs: Sequence[Any]) -> Sequence[Any] | None:
-            """As alone, a call takes an earlier graph whose guards it passes."""
-            for earlier in (graph for graph in reversed(graphs) if i in graph):
-                try:
-                    with torch.compiler.set_stance("fail_on_recompile"):
-                        outputs: Inputs = compiled({**copy.deepcopy(earlier), i: inputs})
-                    return outputs[i]
-                except RuntimeError as error:
-                    if "fail_on_recompile" not in str(error):
-                        raise
-            return None
-
-        def call(calls: Inputs) -> Inputs:
-            reused = {i: y for i, inputs in calls.items() if (y := reuse(i, inputs)) is not None}
-            if reused:
-                return reused
-            graphs.append(copy.deepcopy(calls))
-            graphs_before = _graphs()
-            outputs: Inputs = compiled(calls)
-            if len(graphs) == 1 and _graphs() == graphs_before:
-                raise NotSupported("torch.compile made no graph")
-            return outputs
-
-        return call
+        torch.compiler.reset()
+        return (_build_together if _has_cpp_kernels(programs[0]) else _trace_together)(programs)
 
     def repro(self, program: Program) -> str:
         options = _options(program)
@@ -152,11 +113,103 @@ class Inductor(Target):
         return f"{program.torch_source}\n\ncall = {call}\n"
 
 
-def _link_with_lld() -> None:
-    """GNU ld takes as long to link a small kernel against libtorch as g++ takes to compile it."""
-    if (lld := shutil.which("ld.lld")) and "COMPILER_PATH" not in os.environ:
-        folder = os.environ["COMPILER_PATH"] = tempfile.mkdtemp(dir=os.getenv("FISSURE_SCRATCH"))
-        os.symlink(lld, os.path.join(folder, "ld"))
+def _compile_alone(program: Program) -> Call:
+    plain = program.torch_function()
+    if _options(program)["backend"] == "none":
+        return plain
+    compiled = torch.compile(plain, **_options(program))
+    graphs = 0
+
+    def call(*inputs: Any) -> Sequence[torch.Tensor]:
+        nonlocal graphs
+        graphs_before = _graphs()
+        try:
+            outputs: Sequence[torch.Tensor] = compiled(*inputs)
+        except Exception as error:
+            if _is_refusal(error):
+                raise NotSupported(str(error)) from None
+            if _raises(plain, inputs):
+                raise NotSupported("eager PyTorch rejects the call too") from None
+            raise
+        finally:
+            graphs += _graphs() - graphs_before
+        if not graphs:
+            raise NotSupported("torch.compile made no graph")
+        return outputs
+
+    return call
+
+
+def _build_together(programs: Sequence[Program]) -> BatchCall:
+    """Each case has the graphs that it would have alone. Only their kernels share a build."""
+    # Not at the top: on a GPU, much of Inductor starts CUDA when it is imported.
+    from fissure.targets._kernel_pool import KernelPool, Unbuilt
+
+    pool = KernelPool()
+    compiled = [*map(_compile_alone, programs)]
+    waiting: set[int] = set()
+
+    def attempt(calls: Inputs) -> Results:
+        results: dict[int, Sequence[Any] | None] = {}
+        for i in sorted(calls.keys() - waiting):
+            # An op of ATen may update an input before the first kernel is reached.
+            storages = [x.untyped_storage() for x in calls[i] if isinstance(x, torch.Tensor)]
+            contents = [storage.clone() for storage in storages]
+            try:
+                with pool.collecting():
+                    results[i] = compiled[i](*calls[i])
+            except Unbuilt:
+                waiting.add(i)
+                for storage, before in zip(storages, contents, strict=True):
+                    storage.copy_(before)
+            except Exception:
+                results[i] = None
+        return results
+
+    def call(calls: Inputs) -> Results:
+        if results := attempt(calls):
+            return results
+        pool.build()
+        waiting.clear()
+        return attempt(calls)
+
+    return call
+
+
+def _trace_together(programs: Sequence[Program]) -> BatchCall:
+    """The cases make one graph."""
+    fusions = [program.torch_function() for program in programs]
+
+    def together(calls: Inputs) -> Inputs:
+        return {i: fusions[i](*inputs) for i, inputs in calls.items()}
+
+    compiled = torch.compile(together, **_options(programs[0]))
+    graphs: list[Inputs] = []  # The inputs that each was compiled for.
+
+    def reuse(i: int, inputs: Sequence[Any]) -> Sequence[Any] | None:
+        """As alone, a call takes an earlier graph whose guards it passes."""
+        for earlier in (graph for graph in reversed(graphs) if i in graph):
+            try:
+                with torch.compiler.set_stance("fail_on_recompile"):
+                    outputs: Inputs = compiled({**copy.deepcopy(earlier), i: inputs})
+                return outputs[i]
+            except RuntimeError as error:
+                if "fail_on_recompile" not in str(error):
+                    raise
+        return None
+
+    def call(calls: Inputs) -> Inputs:
+        reused = {i: y for i, inputs in calls.items() if (y := reuse(i, inputs)) is not None}
+        if reused:
+            return reused
+        graphs.append(copy.deepcopy(calls))
+        graphs_before = _graphs()
+        outputs: Inputs = compiled(calls)
+        if len(graphs) == 1 and _graphs() == graphs_before:
+            raise NotSupported("torch.compile made no graph")
+        return outputs
+
+    return call
 
 
 def _options(program: Program) -> dict[str, Any]:
@@ -167,10 +220,8 @@ def _options(program: Program) -> dict[str, Any]:
     }
 
 
-def _compile(function: Callable[..., Any], program: Program) -> Callable[..., Any]:
-    torch.compiler.reset()
-    compiled: Callable[..., Any] = torch.compile(function, **_options(program))
-    return compiled
+def _has_cpp_kernels(program: Program) -> bool:
+    return program.device == "cpu" and _options(program)["backend"] == "inductor"
 
 
 def _graphs() -> int:
