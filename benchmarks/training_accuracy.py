@@ -28,18 +28,20 @@ def losses(task: models.Task, model: Any) -> torch.Tensor:
     return torch.stack(history).double()
 
 
-def compare(name: str, setup: models.Setup) -> str:
+def compare(name: str, setup: models.Setup, dtype: torch.dtype) -> str:
     exact, eager, ours = (models.make(name, setup) for _ in range(3))
-    compiled = torch.compile(ours.model, backend="fissure")
+    compiled = torch.compile(ours.model.to(dtype), backend="fissure")
     truth = gradient(exact, exact.model.double())
     errors = [
         ((gradient(task, model) - truth).norm() / truth.norm()).item()
-        for task, model in ((eager, eager.model), (ours, compiled))
+        for task, model in ((eager, eager.model.to(dtype)), (ours, compiled))
     ]
     wanted, got = losses(eager, eager.model), losses(ours, compiled)
+    control = losses(exact, exact.model)
     return (
         f"| {name} | {errors[0]:.2e} | {errors[1]:.2e} | {wanted[0]:.4f} | {wanted[-1]:.4f} "
-        f"| {got[-1]:.4f} | {(got - wanted).abs().max():.1e} |"
+        f"| {got[-1]:.4f} | {(got - wanted).abs().max():.1e} "
+        f"| {(control - wanted).abs().max():.1e} |"
     )
 
 
@@ -47,6 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=models.MODELS, default=list(models.MODELS))
     parser.add_argument("--simulator", action="store_true", help="tiny models on the CPU")
+    parser.add_argument("--f64", action="store_true", help="train in f64, where rounding is slight")
     arguments = parser.parse_args()
     if not arguments.simulator and not torch.cuda.is_available():
         parser.error("there is no GPU; --simulator runs tiny models on the CPU")
@@ -54,11 +57,12 @@ def main() -> None:
     device = "cpu" if arguments.simulator else "cuda"
     setup = models.Setup(device, tiny=arguments.simulator, dropout=False, batch=BATCH)
     print(
-        "| model | eager's error | Fissure's | first loss | eager's last | Fissure's | worst gap |"
+        "| model | eager's error | Fissure's | first loss | eager's last | Fissure's | worst gap "
+        "| eager's from f64 |"
     )
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name in arguments.models:
-        print(compare(name, setup), flush=True)
+        print(compare(name, setup, torch.float64 if arguments.f64 else torch.float32), flush=True)
 
 
 if __name__ == "__main__":
