@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 #include <limits>
+#include <set>
 
 #include "compiler/check.h"
 #include "compiler/graph/arithmetic.h"
@@ -193,6 +194,23 @@ Dims row_major_strides(const Dims& sizes) {
     stride = saturating_product(stride, std::max<std::int64_t>(sizes[axis], 1));
   }
   return strides;
+}
+
+bool shares_a_storage(const Call& call) {
+  std::set<int> used;
+  return std::ranges::any_of(call.arguments, [&](const Argument& argument) {
+    const auto* tensor = std::get_if<TensorArgument>(&argument);
+    return tensor != nullptr && !used.insert(tensor->storage).second;
+  });
+}
+
+bool has_symbolic_one(const Node& input, const Argument& argument) {
+  const auto* tensor = std::get_if<TensorArgument>(&argument);
+  if (tensor == nullptr) return false;
+  for (std::size_t axis = 0; axis < std::min(input.shape.size(), tensor->sizes.size()); ++axis) {
+    if (input.shape[axis] == kSymbolic && tensor->sizes[axis] == 1) return true;
+  }
+  return false;
 }
 
 }  // namespace fissure::corpus

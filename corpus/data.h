@@ -27,4 +27,10 @@ std::int64_t storage_needed(const TensorArgument& tensor);
 /// The strides of a row-major tensor without gaps, as torch gives them.
 Dims row_major_strides(const Dims& sizes);
 
+/// Whether two of the call's tensors lie in one storage.
+bool shares_a_storage(const Call& call);
+
+/// Whether the argument has a size of 1 where its input leaves the size open.
+bool has_symbolic_one(const Node& input, const Argument& argument);
+
 }  // namespace fissure::corpus

@@ -8,6 +8,7 @@
 
 #include "compiler/graph/allocation_axes.h"
 #include "compiler/graph/op_table.h"
+#include "corpus/data.h"
 #include "corpus/spelling.h"
 #include "reports/python_source.h"
 
@@ -171,14 +172,9 @@ class Printer {
 
   /// Whether some call gives a size of 1 to an axis that the input leaves open.
   [[nodiscard]] bool has_symbolic_one(std::size_t position) const {
-    const Dims& shape = fusion_[fusion_.inputs()[position].value].shape;
+    const Node& input = fusion_[fusion_.inputs()[position].value];
     return std::ranges::any_of(case_.calls, [&](const corpus::Call& call) {
-      if (call.must_refuse) return false;
-      const Dims& sizes = std::get<corpus::TensorArgument>(call.arguments[position]).sizes;
-      for (std::size_t axis = 0; axis < std::min(shape.size(), sizes.size()); ++axis) {
-        if (shape[axis] == kSymbolic && sizes[axis] == 1) return true;
-      }
-      return false;
+      return !call.must_refuse && corpus::has_symbolic_one(input, call.arguments[position]);
     });
   }
 

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "compiler/graph/op_table.h"
+#include "corpus/data.h"
 
 namespace fissure::reports {
 namespace {
@@ -98,14 +99,6 @@ Names telling_ops(const Finding& finding) {
   return telling_ops(corpus::parse_case(finding.reduced, "a finding's case").fusion);
 }
 
-bool shares_a_storage(const corpus::Call& call) {
-  std::set<int> used;
-  return std::ranges::any_of(call.arguments, [&](const corpus::Argument& argument) {
-    const auto* tensor = std::get_if<corpus::TensorArgument>(&argument);
-    return tensor != nullptr && !used.insert(tensor->storage).second;
-  });
-}
-
 // The weightiest difference between the first call and this one. New sizes bring new strides along,
 // and so on.
 std::string_view change_before(const Finding& finding, const corpus::Case& test_case,
@@ -129,7 +122,7 @@ std::string_view change_before(const Finding& finding, const corpus::Case& test_
     return features.contains("graph:runtime-extent") ? "sizes" : "scalars";
   // Within one storage any move changes how the inputs overlap, which only matters to an update
   // that is made in place.
-  const bool shares = shares_a_storage(earlier) || shares_a_storage(later);
+  const bool shares = corpus::shares_a_storage(earlier) || corpus::shares_a_storage(later);
   if (shares && std::ranges::count(finding.cures, "in-place") > 0) return "sharing";
   if (differ([](auto& tensor) { return tensor.strides; })) return "strides";
   if (shares) return "sharing";

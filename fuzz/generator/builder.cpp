@@ -22,7 +22,10 @@ Value Builder::input(DType dtype, const Shape& shape, Role role, const Extent& b
   for (int v = 0; v < kVariants; ++v) values[v] = {dtype, false, sizes_in(shape, v)};
   for (const Extent& size : shape) {
     require(size.is_fixed() || swarm.allows(Trait::SymbolicSizes));
-    const bool is_open = !size.is_fixed() || choices.percent(swarm.symbolic_percent);
+    const bool may_be_open = swarm.has(Trait::SymbolicOnes) || std::ranges::count(size.in, 1) == 0;
+    require(size.is_fixed() || may_be_open);
+    const bool is_open =
+        !size.is_fixed() || (may_be_open && choices.percent(swarm.symbolic_percent));
     node.shape.push_back(is_open ? kSymbolic : size.in[0]);
   }
   return add(std::move(node), {.role = role, .bound = bound, .degree = 1}, std::move(values));

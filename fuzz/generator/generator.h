@@ -17,6 +17,7 @@ namespace fissure::fuzz {
 /// Something that a case may do, and that a target may not support.
 enum class Trait : std::uint8_t {
   SymbolicSizes,   // Sizes that the fusion leaves open, and that vary between calls.
+  SymbolicOnes,    // An input's size that the fusion leaves open, and that is 1 in a call.
   RuntimeScalars,  // Scalar inputs.
   RuntimeExtents,  // Sizes, bounds and widths that come from Op::Size or from scalar inputs.
   ScalarOps,       // Ops whose operands are all scalars.
@@ -36,7 +37,7 @@ enum class Trait : std::uint8_t {
   Motifs,          // Pieces of real models.
 };
 
-/// In the order of the enum: "symbolic-sizes", "runtime-scalars" and so on.
+/// In the order of the enum: "symbolic-sizes", "symbolic-ones" and so on.
 std::span<const std::string_view> trait_names();
 std::optional<Trait> trait_named(std::string_view name);
 

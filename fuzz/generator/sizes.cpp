@@ -117,6 +117,10 @@ Extent draw_extent(Choices& choices, const Swarm& swarm, std::int64_t limit, boo
   if (!swarm.has(Trait::EmptyTensors)) {
     for (std::int64_t& each : extent.in) each = std::max<std::int64_t>(each, 1);
   }
+  if (!swarm.has(Trait::SymbolicOnes) && !extent.is_fixed()) {
+    if (limit < 2) return size;
+    std::ranges::replace(extent.in, 1, 2);
+  }
   return extent;
 }
 

@@ -15,12 +15,13 @@ struct TraitRow {
 
 // In the order of the enum.
 constexpr TraitRow kTraits[] = {
-    {"symbolic-sizes", 55},  {"runtime-scalars", 40}, {"runtime-extents", 25},
-    {"scalar-ops", 25},      {"host-tensors", 12},    {"empty-tensors", 12},
-    {"strided-inputs", 70},  {"expanded-inputs", 30}, {"split-layouts", 20},
-    {"shared-storage", 30},  {"updates", 35},         {"aliased-outputs", 30},
-    {"output-orders", 25},   {"special-values", 22},  {"invalid-calls", 15},
-    {"compile-options", 50}, {"tiny-devices", 65},    {"motifs", 20},
+    {"symbolic-sizes", 55},  {"symbolic-ones", 100},  {"runtime-scalars", 40},
+    {"runtime-extents", 25}, {"scalar-ops", 25},      {"host-tensors", 12},
+    {"empty-tensors", 12},   {"strided-inputs", 70},  {"expanded-inputs", 30},
+    {"split-layouts", 20},   {"shared-storage", 30},  {"updates", 35},
+    {"aliased-outputs", 30}, {"output-orders", 25},   {"special-values", 22},
+    {"invalid-calls", 15},   {"compile-options", 50}, {"tiny-devices", 65},
+    {"motifs", 20},
 };
 static_assert(std::size(kTraits) == static_cast<int>(Trait::Motifs) + 1);
 

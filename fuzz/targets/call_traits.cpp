@@ -1,7 +1,8 @@
 #include "fuzz/targets/call_traits.h"
 
 #include <algorithm>
-#include <set>
+
+#include "corpus/data.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -15,13 +16,9 @@ bool any_tensor(const Fusion& fusion, const corpus::Call& call, Holds holds) {
   return false;
 }
 
-bool has_open_unit_size(const Fusion& fusion, const corpus::Call& call) {
+bool has_any_symbolic_one(const Fusion& fusion, const corpus::Call& call) {
   return any_tensor(fusion, call, [&](const Input& input, const corpus::TensorArgument& tensor) {
-    const Dims& declared = fusion[input.value].shape;
-    for (std::size_t axis = 0; axis < std::min(declared.size(), tensor.sizes.size()); ++axis) {
-      if (declared[axis] == kSymbolic && tensor.sizes[axis] == 1) return true;
-    }
-    return false;
+    return corpus::has_symbolic_one(fusion[input.value], tensor);
   });
 }
 
@@ -46,11 +43,7 @@ bool has_runtime_wildcard(const Fusion& fusion, const corpus::Call& call) {
 }
 
 bool updates_beside_sharing(const Fusion& fusion, const corpus::Call& call) {
-  std::set<int> used;
-  return !fusion.updates().empty() &&
-         any_tensor(fusion, call, [&](const Input&, const corpus::TensorArgument& tensor) {
-           return !used.insert(tensor.storage).second;
-         });
+  return !fusion.updates().empty() && corpus::shares_a_storage(call);
 }
 
 bool has_host_result(const Fusion& fusion, const corpus::Call& /*call*/) {
@@ -67,9 +60,10 @@ bool has_host_result(const Fusion& fusion, const corpus::Call& /*call*/) {
       fusion.outputs(), [&](const Output& output) -> bool { return on_host[output.value.id]; });
 }
 
-// The generator can leave out shared storages, but the reducer may bring one in.
+// The generator can leave out symbolic ones and shared storages, but the reducer or a case's file
+// may bring them in.
 constexpr CallTrait kTraits[] = {
-    {"symbolic-ones", "a size that the fusion leaves open is 1", has_open_unit_size},
+    {"symbolic-ones", "a size that the fusion leaves open is 1", has_any_symbolic_one},
     {"empty-expansions", "an input that is declared as expanded is empty", has_empty_expansion},
     {"runtime-wildcards", "a size of -1 is given at the call", has_runtime_wildcard},
     {"host-results", "an output is computed from host tensors alone", has_host_result},

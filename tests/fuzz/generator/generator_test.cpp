@@ -157,6 +157,27 @@ TEST(Generator, LeavesOutTheTraitsThatATargetLacks) {
   }
 }
 
+TEST(Generator, WithoutSymbolicOnesSizesStillVaryAndMayBeDeclaredAs1) {
+  const auto count_symbolic_ones = [](const GeneratorSettings& settings) {
+    int count = 0;
+    for (int i = 0; i < 1000; ++i) {
+      const Case test_case = generate(9, i, settings);
+      for (const corpus::Call& call : test_case.calls) {
+        for (std::size_t at = 0; at < call.arguments.size() && !call.must_refuse; ++at) {
+          const Node& input = test_case.fusion[test_case.fusion.inputs()[at].value];
+          count += corpus::has_symbolic_one(input, call.arguments[at]) ? 1 : 0;
+        }
+      }
+    }
+    return count;
+  };
+  EXPECT_GT(count_symbolic_ones({}), 0);
+  const GeneratorSettings without{.without = {*trait_named("symbolic-ones")}};
+  EXPECT_EQ(count_symbolic_ones(without), 0);
+  EXPECT_THAT(features_of_cases(300, without),
+              testing::IsSupersetOf({"input:symbolic", "call:other-sizes", "size:1"}));
+}
+
 TEST(Generator, DrawsEachStyle) {
   std::set<std::string> drawn;
   for (int i = 0; i < 20; ++i)
