@@ -89,7 +89,7 @@ def test_a_script_signals_no_other_process():
 
 
 @needs_landlock
-def test_a_script_reads_the_users_files_and_writes_to_a_folder_that_goes(tmp_path, monkeypatch):
+def test_a_script_reads_what_it_is_given_and_writes_to_a_folder_that_goes(tmp_path, monkeypatch):
     work, temporary = tmp_path / "work", tmp_path / "tmp"
     work.mkdir(), temporary.mkdir()
     (work / "size.txt").write_text("7")
@@ -99,9 +99,35 @@ def test_a_script_reads_the_users_files_and_writes_to_a_folder_that_goes(tmp_pat
         "import tempfile, threading\nassert open('size.txt').read() == '7'\n"
         "saver = threading.Thread(target=torch.save, args=(torch.ones(2), 'saved.pt'))\n"
         "saver.start(), saver.join()\nassert torch.load('saved.pt').sum() == 2\n"
-        f"tempfile.mkstemp()\nprint(file=open('/dev/null', 'w'))\n{SCRIPT}"
+        f"tempfile.mkstemp()\nprint(file=open('/dev/null', 'w'))\n{SCRIPT}",
+        options=["--read", "size.txt"],
     )
     assert os.listdir(work) == ["size.txt"] and not os.listdir(temporary)
+
+
+@needs_landlock
+@pytest.mark.parametrize(
+    "read",
+    [
+        "open('mine.py').read()",
+        "open(folder + '/mine.py').read()",
+        "sys.path.append(folder); import mine",
+        "os.symlink(folder + '/mine.py', 'link'); open('link').read()",
+        "subprocess.run(['cat', 'mine.py'], stdout=subprocess.PIPE).returncode and open('mine.py')",
+    ],
+)
+def test_a_script_reads_no_file_of_the_users_without_leave(read, tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text("size = 7")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    script = f"import os, subprocess, sys\nfolder = {str(tmp_path)!r}\n{read}\n{SCRIPT}"
+    told = complaint(script)
+    assert "script.py:3: PermissionError" in told and "--read" in told
+    imported(script, options=["--read", str(tmp_path)])
+
+
+def test_a_path_to_read_must_exist():
+    assert "missing.pt: No such file" in complaint(SCRIPT, options=["--read", "missing.pt"])
 
 
 @needs_landlock

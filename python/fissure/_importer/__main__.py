@@ -14,15 +14,19 @@ from fissure._importer import destination, sandbox, session, source
 from fissure.errors import Error, UserError
 
 
-def _import(script: Path, out: Path, as_of: datetime.date | None, trust: bool) -> None:
+def _import(
+    script: Path, out: Path, as_of: datetime.date | None, trust: bool, granted: Sequence[Path]
+) -> None:
     text = source.read(script)
     if out.exists() and out.samefile(script):
         raise UserError(f"{script}: --out names the script itself")
     destination.check(out)
+    for path in granted:
+        path.stat()  # A misspelt one would only show as the script's own failure.
     cwd = Path.cwd()
     record = functools.partial(session.record, script, cwd, text, as_of, confined=not trust)
     with contextlib.chdir(cwd):  # A trusted script may leave it.
-        texts = record() if trust else sandbox.run(record, script)
+        texts = record() if trust else sandbox.run(record, script, granted)
     cases = [_C.Case.parse(text, "the recorded case") for text in texts]
     paths = destination.paths_for(out, len(cases))
     destination.write(paths, [case.text() for case in cases])
@@ -35,8 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="fissure import",
         description="Records an nvFuser script as a case. It needs no GPU, and the script may be "
-        "part of a pasted log or thread. This runs the script, confined: without a network, and "
-        "without writes outside a scratch folder.",
+        "part of a pasted log or thread. This runs the script, confined: it has no network, "
+        "reads none of your files, and writes only to a scratch folder.",
     )
     parser.add_argument("script", type=Path)
     parser.add_argument(
@@ -53,11 +57,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="when the script was written, for calls whose meaning changed in 2023",
     )
     parser.add_argument(
+        "--read",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file or folder that the script may read; may be repeated",
+    )
+    parser.add_argument(
         "--trust", action="store_true", help="run the script unconfined, with all your rights"
     )
     arguments = parser.parse_args(argv)
     try:
-        _import(arguments.script, arguments.out, arguments.as_of, arguments.trust)
+        _import(arguments.script, arguments.out, arguments.as_of, arguments.trust, arguments.read)
     except OSError as error:
         print(f"{error.filename or arguments.out}: {error.strerror}", file=sys.stderr)
         return 2

@@ -1,15 +1,16 @@
 """Takes from this process, for good, the right to change anything outside one folder.
 
-Landlock says where it may write. A seccomp filter allows only the system calls that computing and
-files need, which shuts what Landlock leaves open: sockets of every kind, a file's mode, owner and
-times, signals to others, and the terminal. Both are inherited by any process that it starts.
+Landlock says where it may write, and which files it may read. A seccomp filter allows only the
+system calls that computing and files need, which shuts what Landlock leaves open: sockets of every
+kind, a file's mode, owner and times, signals to others, and the terminal. Both are inherited by any
+process that it starts.
 """
 
 import ctypes
 import errno
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -17,7 +18,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 # From <linux/prctl.h>, <linux/landlock.h>, <linux/seccomp.h> and <linux/filter.h>, for x86-64.
 _PRCTL, _SET_PARENT_DEATH_SIGNAL, _SET_SECCOMP, _SET_NO_NEW_PRIVILEGES = 157, 1, 22, 38
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
-_WRITE_FILE, _REMOVE_AND_MAKE, _MOVE = 1 << 1, 0b111111111 << 4, 1 << 13
+_WRITE_FILE, _READ_FILE, _REMOVE_AND_MAKE, _MOVE = 1 << 1, 1 << 2, 0b111111111 << 4, 1 << 13
 _MAKE_DEVICE = 1 << 6 | 1 << 11
 _X86_64, _ALLOW, _FAIL_WITH = 0xC000003E, 0x7FFF0000, 0x00050000
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
@@ -86,19 +87,21 @@ def end_with_parent(signal: int) -> None:
     _call(_PRCTL, _SET_PARENT_DEATH_SIGNAL, signal, 0, 0, 0)
 
 
-def confine(scratch: Path) -> None:
+def confine(scratch: Path, readable: Iterable[Path]) -> None:
     """The process must have one thread, and no open file that the script may not write."""
     _call(_PRCTL, _SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
-    _restrict_writes(scratch)
+    _restrict_files(scratch, readable)
     steps = b"".join(struct.pack("HBBI", *step) for step in _filter())
     program = ctypes.create_string_buffer(steps)
     _call(_PRCTL, _SET_SECCOMP, 2, struct.pack("HP", len(steps) // 8, ctypes.addressof(program)))
 
 
-def _restrict_writes(scratch: Path) -> None:
-    writes = _WRITE_FILE | _REMOVE_AND_MAKE | (_MOVE if landlock_version() > 1 else 0)
-    ruleset = _call(_CREATE_RULESET, struct.pack("Q", writes), 8, 0)
-    for path, rights in ((scratch, writes & ~_MAKE_DEVICE), (Path(os.devnull), _WRITE_FILE)):
+def _restrict_files(scratch: Path, readable: Iterable[Path]) -> None:
+    handled = _READ_FILE | _WRITE_FILE | _REMOVE_AND_MAKE | (_MOVE if landlock_version() > 1 else 0)
+    ruleset = _call(_CREATE_RULESET, struct.pack("Q", handled), 8, 0)
+    rules = [(scratch, handled & ~_MAKE_DEVICE), (Path(os.devnull), _READ_FILE | _WRITE_FILE)]
+    rules += [(path, _READ_FILE) for path in readable if os.path.exists(path)]
+    for path, rights in rules:
         place = os.open(path, os.O_PATH)
         _call(_ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, place), 0)
         os.close(place)

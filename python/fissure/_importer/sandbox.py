@@ -10,11 +10,11 @@ import sys
 import tempfile
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, NoReturn
 
-from fissure._importer import confinement
+from fissure._importer import confinement, readable
 from fissure.errors import UserError
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -22,30 +22,33 @@ _LONGEST_LINE = 1 << 16
 _MOST_CASES = 1000
 
 
-def run(record: Callable[[], list[bytes]], script: Path) -> list[bytes]:
-    """What `record` returns, or the UserError that it raises."""
+def run(record: Callable[[], list[bytes]], script: Path, granted: Sequence[Path]) -> list[bytes]:
+    """What `record` returns, or the UserError that it raises. It may also read `granted`."""
     if not confinement.landlock_version():
         raise UserError(
             f"{script} was not run, as this kernel can't confine it: that needs Landlock, which "
             "Linux has since 5.13 unless it is switched off or a container hides it. Read the "
             "script, and pass --trust to run it with all your rights"
         )
+    places = [*readable.usual_places(), *(path.resolve() for path in (script, *granted))]
     scratch = Path(tempfile.mkdtemp(prefix="fissure-import-"))
     try:
         with tempfile.TemporaryFile("w+", errors="replace") as answer:
-            status = _in_child(record, scratch, answer)
+            status = _in_child(record, scratch, places, answer)
             answer.seek(0)
             return _cases_in(answer.read(), status, script)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _in_child(record: Callable[[], list[bytes]], scratch: Path, answer: IO[str]) -> int:
+def _in_child(
+    record: Callable[[], list[bytes]], scratch: Path, places: Sequence[Path], answer: IO[str]
+) -> int:
     """Gives the exit status. Whatever the child has started ends with it."""
     reader, writer = os.pipe()
     child = os.fork()
     if child == 0:
-        _be_the_child(record, scratch, answer, writer)
+        _be_the_child(record, scratch, places, answer, writer)
     os.close(writer)
     relay = threading.Thread(target=_relay, args=(reader,))
     try:
@@ -72,7 +75,11 @@ def _relay(reader: int) -> None:
 
 
 def _be_the_child(
-    record: Callable[[], list[bytes]], scratch: Path, answer: IO[str], output: int
+    record: Callable[[], list[bytes]],
+    scratch: Path,
+    places: Sequence[Path],
+    answer: IO[str],
+    output: int,
 ) -> NoReturn:
     status = 1
     try:
@@ -80,7 +87,7 @@ def _be_the_child(
         confinement.end_with_parent(signal.SIGKILL)
         _keep_only(answer.fileno(), output)
         _move_into(scratch)
-        confinement.confine(scratch)
+        confinement.confine(scratch, places)
         try:
             json.dump({"cases": [case.decode("latin-1") for case in record()]}, answer)
         except UserError as error:
@@ -105,7 +112,7 @@ def _keep_only(answer: int, output: int) -> None:
 
 
 def _move_into(scratch: Path) -> None:
-    """It links to the user's files, so that a script can read them by relative paths."""
+    """It links to the user's files, so that relative paths reach those that it may read."""
     with contextlib.suppress(OSError):
         for entry in Path.cwd().iterdir():
             (scratch / entry.name).symlink_to(entry)

@@ -217,7 +217,8 @@ class _Session:
             lines, cause = [error.lineno or 1], f"this is not Python: {error.msg}"
         elif self._confined and _is_denial(error):
             cause += (
-                "\nThe script is confined: it has no network, and writes only to a scratch folder. "
+                "\nThe script is confined: it has no network, writes only to a scratch folder, and "
+                "reads only those of your files that --read names.\n"
                 "If you have read it and it needs more, pass --trust."
             )
         return f"{self._script}:{lines[-1]}: {cause}" if lines else f"{self._script}: {cause}"
