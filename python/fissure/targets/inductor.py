@@ -1,5 +1,6 @@
 """torch.compile as a target."""
 
+import contextlib
 import copy
 import importlib
 import re
@@ -80,9 +81,11 @@ class Inductor(Target):
         if device == "cpu":
             # The first compilation probes the host compiler, which takes many seconds.
             torch.compile(lambda x: x.sin().sum(0), dynamic=True)(torch.ones(20, 21))
-        elif torch.cuda.is_available():
-            # Importing Inductor's lowerings would start CUDA.
-            importlib.import_module("triton")
+        else:
+            # Importing Inductor's lowerings would start CUDA, and asking for a GPU, even by way of
+            # NVML, starts a thread. Either rules out a fork.
+            with contextlib.suppress(ImportError):
+                importlib.import_module("triton")
 
     def compile(self, program: Program) -> Call:
         torch.compiler.reset()
