@@ -17,6 +17,7 @@
 #include "fuzz/campaign/replay.h"
 #include "fuzz/campaign/score.h"
 #include "fuzz/campaign/slurm.h"
+#include "fuzz/campaign/source.h"
 #include "fuzz/faults/faults.h"
 #include "reports/folder.h"
 #include "reports/formats.h"
@@ -52,6 +53,11 @@ struct Arguments {
   bool json = false;
   bool wants_score = false;
   int status = kNothingFound;
+
+  /// Fissure's own compiler takes programs through torch.compile.
+  void expect_programs() {
+    if (rig.runner.target == "fissure") rig.runner.target = fuzz::kBackEnd;
+  }
 
   [[nodiscard]] fuzz::Rig set_up() const { return fuzz::set_up(rig, machine); }
 
@@ -171,6 +177,13 @@ void add_campaign(CLI::App& command, Arguments& a) {
         ->delimiter(',')
         ->allow_extra_args(false);
   };
+  command
+      .add_option("--language", c.languages,
+                  "What to generate (fusions for fissure, and both for a target that takes both)")
+      ->type_name("NAME")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember({"fusion", "program"}));
   add_names("--ops", c.ops, "Every generated case has one of these ops");
   add_names("--dtypes", c.dtypes, "Generated tensors have only these dtypes");
   path(command, "--corpus", "DIR", c.corpus,
@@ -207,6 +220,7 @@ void declare_fuzz(CLI::App& app, Arguments& a) {
       const std::time_t now = std::time(nullptr);
       c.out = fmt::format("fissure-out/{:%Y%m%d-%H%M%S}-{}", *std::localtime(&now), getpid());
     }
+    if (c.languages.contains("program")) a.expect_programs();
     const fuzz::Rig rig = a.set_up_within(c.seconds);
     fuzz::catch_stop_signals();
     a.status = conclude(fuzz::run_campaign(rig, c), c.out);
@@ -233,6 +247,7 @@ void declare_replay(CLI::App& app, Arguments& a) {
   command.add_flag("--in-process", a.replay.in_process, "Use no worker, for a debugger's sake");
   add_rig(command, a);
   command.callback([&] {
+    if (fuzz::holds_only_programs(a.replay.paths)) a.expect_programs();
     const fuzz::Replayed replayed = fuzz::replay(a.set_up(), a.replay);
     for (const std::string& error : replayed.errors) complain(error);
     a.status = a.bisect                     ? fuzz::bisect_status(replayed, a.kind)
@@ -253,6 +268,7 @@ void declare_reduce(CLI::App& app, Arguments& a) {
   add_rig(command, a);
   command.callback([&] {
     if (c.out.empty()) c.out = "fissure-out" / (a.file.stem() += "-reduced");
+    if (fuzz::holds_only_programs({&a.file, 1})) a.expect_programs();
     const fuzz::Rig rig = a.set_up_within(c.seconds);
     if (c.sanitize) fuzz::require_sanitizer(rig);
     fuzz::catch_stop_signals();

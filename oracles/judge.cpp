@@ -223,8 +223,8 @@ struct Judge::State {
   }
 };
 
-void count_program_call(const Outcome& outcome, Verdict& verdict) {
-  add_elements(outcome.elements, outcome.has_exact_data, verdict);
+void count_program_call(const Inputs& inputs, const Outcome& outcome, Verdict& verdict) {
+  add_elements(outcome.elements, has_exact_data(inputs), verdict);
   end_call(failure_of(outcome, verdict), verdict);
 }
 

@@ -38,11 +38,10 @@ struct Outcome {
   /// in the target's own environment is a program's reference, so it is judged there.
   std::optional<Failure> failure;
   ElementCount elements;
-  bool has_exact_data = false;
 };
 
 /// Adds a program's call to the verdict's counts, and sets its failure if it has one.
-void count_program_call(const Outcome& outcome, Verdict& verdict);
+void count_program_call(const Inputs& inputs, const Outcome& outcome, Verdict& verdict);
 
 /// Makes a call of Fissure, and gives an outcome without runs that says how it ended.
 /// Running out of memory is no outcome: that throws OutOfResources.

@@ -27,7 +27,7 @@ fissure_configure(fissure_extension)
 set_target_properties(fissure_extension PROPERTIES
   OUTPUT_NAME _C LIBRARY_OUTPUT_DIRECTORY "${package}" CXX_VISIBILITY_PRESET hidden)
 target_link_libraries(fissure_extension PRIVATE
-  pybind11::headers fissure_reports fissure_generator fissure_faults fissure_targets fissure_oracles
+  pybind11::headers fissure_reports fissure_program fissure_faults fissure_targets fissure_oracles
   Fissure::torch "${FISSURE_TORCH_DIR}/lib/libtorch_python.so")
 target_link_options(fissure_extension PRIVATE "LINKER:--exclude-libs,ALL")
 # Of each inline function the linker keeps the first copy, for the whole module. So the file on the

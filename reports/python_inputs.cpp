@@ -167,7 +167,8 @@ std::string input_helpers(Arrays arrays, const std::vector<const Call*>& calls) 
   return fmt::format("{}{}", has_recipes ? kNumPyData : "", has_views ? kNumPyView : "");
 }
 
-std::string inputs(Arrays arrays, const Fusion& fusion, const Call& call, int named) {
+std::string inputs(Arrays arrays, const corpus::Case& test_case, const Call& call, int named) {
+  const Fusion& fusion = test_case.fusion;
   std::vector<int> users(call.storages.size());
   std::vector<bool> on_host(call.storages.size());
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
@@ -185,13 +186,21 @@ std::string inputs(Arrays arrays, const Fusion& fusion, const Call& call, int na
     storages[i] = fmt::format("storage{}", i);
   }
   text += "inputs = [\n";
-  for (const corpus::Argument& argument : call.arguments) {
-    const auto* scalar = std::get_if<Scalar>(&argument);
-    const auto* tensor = std::get_if<TensorArgument>(&argument);
-    text += fmt::format("    {},\n",
-                        scalar != nullptr
+  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+    const auto* scalar = std::get_if<Scalar>(&call.arguments[i]);
+    const auto* tensor = std::get_if<TensorArgument>(&call.arguments[i]);
+    std::string value = scalar != nullptr
                             ? number(*scalar, corpus::natural_dtype(*scalar))
-                            : tensor_expression(arrays, call, *tensor, storages[tensor->storage]));
+                            : tensor_expression(arrays, call, *tensor, storages[tensor->storage]);
+    const corpus::ProgramInput input =
+        test_case.program ? test_case.program->inputs[i] : corpus::ProgramInput();
+    if (input.is_parameter) {
+      value = fmt::format("torch.nn.Parameter({}{})", value,
+                          input.requires_grad ? "" : ", requires_grad=False");
+    } else if (input.requires_grad) {
+      value += ".requires_grad_()";
+    }
+    text += fmt::format("    {},\n", value);
   }
   return text + "]\n";
 }

@@ -20,6 +20,7 @@ std::string imports_for(Arrays arrays, const corpus::Case& test_case);
 std::string input_helpers(Arrays arrays, const std::vector<const corpus::Call*>& calls);
 
 /// Statements that bind `inputs`. A storage that is shared, or is number `named`, is `storageN`.
-std::string inputs(Arrays arrays, const Fusion& fusion, const corpus::Call& call, int named = -1);
+std::string inputs(Arrays arrays, const corpus::Case& test_case, const corpus::Call& call,
+                   int named = -1);
 
 }  // namespace fissure::reports::python

@@ -9,6 +9,7 @@
 #include "corpus/spelling.h"
 #include "reports/python_inputs.h"
 #include "reports/python_jax.h"
+#include "reports/python_program.h"
 #include "reports/python_source.h"
 
 namespace fissure::reports {
@@ -97,7 +98,7 @@ std::string assemble(const Case& test_case, const Script& script) {
     if (call.must_refuse && script.refusal.empty()) continue;
     made.push_back(&call);
     has_refusals |= call.must_refuse;
-    calls += "\n" + inputs(script.arrays, test_case.fusion, call);
+    calls += "\n" + inputs(script.arrays, test_case, call);
     if (call.must_refuse) {
       calls += fmt::format("with contextlib.suppress({}):  # This call is invalid.\n    ",
                            script.refusal);
@@ -167,6 +168,14 @@ std::string jax_repro(const corpus::Case& test_case) {
 }
 
 std::string torch_repro(const corpus::Case& test_case) {
+  if (test_case.program) {
+    const std::string backward = python::backward_pass(*test_case.program);
+    return python::assemble(
+        test_case, {.definition = python::backward_helper(*test_case.program) +
+                                  python::program_function(test_case) + "\n",
+                    .call = "outputs = f(*inputs)\n" + backward +
+                            (backward.empty() ? "print(outputs)" : "print(outputs, gradients)")});
+  }
   const std::string backend = python::style_of(test_case, "backend");
   if (!backend.empty() && backend != "none") {
     const std::string shapes = python::style_of(test_case, "shapes");

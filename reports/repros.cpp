@@ -32,6 +32,10 @@ constexpr std::array<Format, 5> kFormats = {{
     {"jax", "", for_another<jax_repro>},
 }};
 
+bool has_form(const Format& format, const corpus::Case& test_case) {
+  return !test_case.program || format.name == "torch";
+}
+
 }  // namespace
 
 std::vector<std::string> repro_formats() {
@@ -52,6 +56,8 @@ std::vector<std::string> repro_files() {
 std::string print_repro(std::string_view format, const corpus::Case& test_case, Faults faults) {
   const auto* found = std::ranges::find(kFormats, format, &Format::name);
   if (found == kFormats.end()) refuse("there is no repro format named '{}'", format);
+  if (!has_form(*found, test_case))
+    not_supported("a program has no repro in the format {}; use torch", format);
   return found->print(test_case, faults, {});
 }
 
@@ -61,7 +67,8 @@ std::vector<Repro> repros_of(const Finding& finding) {
   const bool is_own = on.target == "fissure";
   std::vector<Repro> repros;
   for (const Format& format : kFormats) {
-    if (format.file.empty()) continue;
+    // A program's own script is in plain PyTorch already.
+    if (format.file.empty() || (test_case.program && format.name != "python")) continue;
     try {
       const std::string text = format.name == "python" && !is_own
                                    ? finding.script

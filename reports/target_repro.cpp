@@ -7,6 +7,7 @@
 #include <set>
 #include <sstream>
 
+#include "reports/python_program.h"
 #include "reports/python_source.h"
 
 namespace fissure::reports {
@@ -183,17 +184,19 @@ std::string target_repro(const corpus::Case& test_case, const TargetScript& scri
   Check check = failure ? check_for(test_case, script, *failure) : Check();
   std::vector<const corpus::Call*> made;
   std::string calls;
+  const corpus::Program program = test_case.program.value_or(corpus::Program());
   for (const int number : script.calls) {
     const corpus::Call& call = *made.emplace_back(&test_case.calls.at(number));
     const bool fails = failure && failure->call == number;
-    calls +=
-        '\n' + python::inputs(script.arrays, test_case.fusion, call, fails ? check.storage : -1);
+    calls += '\n' + python::inputs(script.arrays, test_case, call, fails ? check.storage : -1);
     if (fails) calls += check.before;
     if (call.must_refuse && (!fails || failure->kind == FailureKind::Clobbered)) {
       calls += "with contextlib.suppress(ValueError):  # This call is invalid.\n    ";
       check.imports.insert("import contextlib");
     }
-    calls += "outputs = call(*inputs)\n" + (fails ? check.after : "");
+    if (python::draw_count(program) > 0) calls += "torch.manual_seed(0)\n";
+    calls +=
+        "outputs = call(*inputs)\n" + python::backward_pass(program) + (fails ? check.after : "");
   }
 
   take_imports(python::imports_for(script.arrays, test_case), check.imports);
@@ -203,8 +206,9 @@ std::string target_repro(const corpus::Case& test_case, const TargetScript& scri
                     [](auto& line) { return std::pair(line.starts_with("from "), line); });
   const bool hangs = failure && failure->kind == FailureKind::Hang;  // Perhaps as it compiles.
   return fmt::format("{}\n\ndevice = {:?}\n{}\n\n{}{}\n{}", fmt::join(imports, "\n"), script.device,
-                     hangs ? check.before : "", python::input_helpers(script.arrays, made), source,
-                     calls);
+                     hangs ? check.before : "",
+                     python::input_helpers(script.arrays, made) + python::backward_helper(program),
+                     source, calls);
 }
 
 }  // namespace fissure::reports

@@ -2,7 +2,6 @@ add_custom_target(fissure_build_facts BYPRODUCTS build_facts.h VERBATIM
   COMMAND "${CMAKE_COMMAND}" "-DVERSION=${PROJECT_VERSION}" "-DPYTHON=${Python_EXECUTABLE}"
           "-DTORCH_VERSION=${FISSURE_TORCH_VERSION}" -P "${CMAKE_CURRENT_SOURCE_DIR}/build_facts.cmake")
 
-# It is handed its Runner, and so links without libtorch.
 fissure_library(fissure_campaign SOURCES *.cpp
   LINKS fissure_process fissure_reports fissure_generator fissure_reducer fissure_faults)
 target_include_directories(fissure_campaign PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")

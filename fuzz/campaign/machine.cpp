@@ -152,7 +152,11 @@ Rig set_up(Rig rig, const MachineOptions& options, std::FILE* log_file) {
 
   const bool wants_gpu = options.device == "auto" || options.device == "cuda";
   const cuda::DriverStatus driver = wants_gpu ? probe_driver() : cuda::DriverStatus();
-  const std::string device = choose_device(options.device, driver, rig.is_own_compiler());
+  // The back end runs tensors of the CPU on the simulator.
+  const bool is_back_end = rig.runner.target == kBackEnd;
+  const std::string device =
+      choose_device(is_back_end && options.device == "sim" ? "cpu" : options.device, driver,
+                    rig.is_own_compiler());
   rig.runner.device = device == "cuda"  ? DeviceKind::Cuda
                       : device == "sim" ? DeviceKind::Simulator
                                         : DeviceKind::Cpu;

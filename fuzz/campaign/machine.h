@@ -10,6 +10,9 @@
 
 namespace fissure::fuzz {
 
+/// The target that is torch.compile with Fissure's own back end.
+inline constexpr std::string_view kBackEnd = "backend";
+
 struct MachineOptions {
   std::string device = "auto";  // Or "cuda", "sim" or "cpu". It overrides the rig's.
   std::optional<double> timeout;

@@ -37,7 +37,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Triaged, finding, others, cut_short)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Search, cases, seconds, unrelated, findings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GeneratorSettings, max_ops, max_calls, max_rank, max_elements,
                                    large_percent, large_elements, ops, dtypes, without, styles,
-                                   languages, takes_programs, program_styles)
+                                   languages, takes_programs, program_dtypes, program_styles)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TargetFacts, generator, timeout, batch_size, prefix, versions)
 
 template <typename Message>

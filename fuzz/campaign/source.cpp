@@ -8,6 +8,10 @@
 
 #include "compiler/check.h"
 #include "compiler/graph/op_table.h"
+#include "corpus/body.h"
+#include "fuzz/generator/mutation.h"
+#include "fuzz/program/generator.h"
+#include "fuzz/program/rows.h"
 #include "reports/files.h"
 #include "reports/summary.h"
 
@@ -24,31 +28,65 @@ bool is_document(const fs::path& file, std::string_view content) {
   return file.has_extension() && std::ranges::none_of(content, is_control);
 }
 
-// An empty `supported` stands for all.
+// Of the generated cases, where there is a corpus.
+constexpr int kMutantPercent = 40;
+
+// An empty set stands for all.
 template <typename T>
-std::set<T> named(const std::set<std::string>& names, std::optional<T> (*find)(std::string_view),
-                  const std::set<T>& supported, std::string_view what) {
-  std::set<T> found;
-  for (const std::string& name : names) {
-    const std::optional<T> one = find(name);
-    if (!one) refuse("there is no {} named '{}'; use the names of case files", what, name);
-    if (!supported.empty() && !supported.contains(*one))
-      refuse("the target does not support the {} {}", what, name);
-    found.insert(*one);
+bool allows(const std::set<T>& supported, T item) {
+  return supported.empty() || supported.contains(item);
+}
+
+// Why no case of the language can be what the plan asks for, or nothing. Narrows the dtypes.
+std::string objection(const reports::Plan& plan, bool is_program, GeneratorSettings& settings) {
+  const auto is_known = [&](const std::string& name) {
+    return is_program ? program_ops().contains(name)
+                      : op_named(name) && allows(settings.ops, *op_named(name));
+  };
+  if (is_program && !settings.takes_programs) return "the target takes no programs";
+  if (!plan.ops.empty() && std::ranges::none_of(plan.ops, is_known))
+    return "the target does not support the op " + *plan.ops.begin();
+  if (is_program) settings.dtypes = settings.program_dtypes;
+  std::set<DType> dtypes;
+  for (const std::string& name : plan.dtypes) {
+    if (!allows(settings.dtypes, *dtype_named(name)))
+      return "the target does not support the dtype " + name;
+    dtypes.insert(*dtype_named(name));
   }
-  return found;
+  if (!dtypes.empty()) settings.dtypes = dtypes;
+  return "";
 }
 
 }  // namespace
 
+void CaseSource::choose_languages(const reports::Plan& plan, const GeneratorSettings& supported) {
+  const auto unknown = [](std::string_view what, const std::string& name) {
+    refuse("there is no {} named '{}'; use the names of case files", what, name);
+  };
+  for (const std::string& name : plan.dtypes) {
+    if (!dtype_named(name)) unknown("dtype", name);
+  }
+  for (const std::string& name : plan.ops) {
+    const bool in_programs = plan.languages.contains("program") && program_ops().contains(name);
+    if (in_programs) continue;
+    if (!plan.languages.contains("fusion") || !op_named(name)) unknown("op", name);
+    if (!allows(supported.ops, *op_named(name)))
+      refuse("the target does not support the op {}", name);
+  }
+  std::string problem;
+  for (const std::string& language : plan.languages) {
+    GeneratorSettings settings = supported;
+    problem = objection(plan, language == "program", settings);
+    if (problem.empty()) (language == "program" ? programs_ : fusions_) = std::move(settings);
+  }
+  if (!programs_ && !fusions_) refuse("{}", problem);
+}
+
 CaseSource::CaseSource(const reports::Plan& plan, GeneratorSettings supported,
                        const fs::path& corpus)
-    : seed_(plan.seed),
-      settings_(std::move(supported)),
-      focus_(named(plan.ops, op_named, settings_.ops, "op")) {
-  settings_.max_ops = plan.max_ops;
-  if (!plan.dtypes.empty())
-    settings_.dtypes = named(plan.dtypes, dtype_named, settings_.dtypes, "dtype");
+    : seed_(plan.seed), focus_(plan.ops) {
+  supported.max_ops = plan.max_ops;
+  choose_languages(plan, supported);
   std::ignore = generated(0);
   if (corpus.empty()) return;
   std::string names;
@@ -58,8 +96,10 @@ CaseSource::CaseSource(const reports::Plan& plan, GeneratorSettings supported,
     names += name;
     // A bad file is refused now, and not hours into the campaign.
     const bool is_case = is_case_file(file);
-    const std::string content =
-        is_case ? corpus::print_case(corpus::load_case(file)) : choices_in(file);
+    const corpus::Case stored = is_case ? corpus::load_case(file) : corpus::Case();
+    const std::string content = is_case ? corpus::print_case(stored) : choices_in(file);
+    if (is_case && can_be_parent(stored))
+      (stored.program ? program_parents_ : fusion_parents_).push_back(stored);
     if (!is_case && is_document(file, content)) {
       left_out_.push_back(file);
       continue;
@@ -79,16 +119,47 @@ corpus::Case CaseSource::at(std::int64_t index) const {
   return generate_from_bytes({reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()});
 }
 
+bool CaseSource::can_be_parent(const corpus::Case& stored) const {
+  const std::optional<GeneratorSettings>& settings = stored.program ? programs_ : fusions_;
+  const auto is_small = [&](const corpus::Call& call) {
+    return std::ranges::all_of(call.storages, [&](auto& storage) {
+      return storage.elements <= 8 * settings->max_elements;
+    });
+  };
+  return settings && corpus::op_count(stored) <= settings->max_ops &&
+         std::ranges::all_of(stored.calls, is_small) &&
+         std::ranges::all_of(corpus::dtypes_used(stored),
+                             [&](DType dtype) { return allows(settings->dtypes, dtype); });
+}
+
+corpus::Case CaseSource::drawn(bool is_program, std::uint64_t number) const {
+  // A stream of its own, so that a corpus changes no case but those that become mutants.
+  Choices breeding = Choices::seeded(~seed_, number);
+  const std::vector<corpus::Case>& stock = is_program ? program_parents_ : fusion_parents_;
+  if (!stock.empty() && breeding.percent(kMutantPercent)) {
+    std::vector<corpus::Case> parents = {breeding.one_of(stock)};
+    if (breeding.percent(30)) parents.push_back(breeding.one_of(stock));
+    const auto mutant = is_program ? mutate_program(breeding, parents, *programs_)
+                                   : mutate_fusion(breeding, parents, *fusions_);
+    if (mutant) return *mutant;
+  }
+  Choices choices = Choices::seeded(seed_, number);
+  return is_program ? generate_program(choices, *programs_, focus_) : generate(choices, *fusions_);
+}
+
 // Drawing again is far cheaper than judging, and leaves an op in all the company that it has
 // anyway.
 corpus::Case CaseSource::generated(std::int64_t number) const {
   // Even a rare op is in one case of a few hundred.
   constexpr std::uint64_t kMostDraws = 20'000;
   constexpr int kBitsOfANumber = 48;
-  const auto is_in_focus = [&](const Node& node) { return focus_.contains(node.op); };
-  for (std::uint64_t draw = 0; draw < kMostDraws; ++draw) {
-    corpus::Case drawn = generate(seed_, number + (draw << kBitsOfANumber), settings_);
-    if (focus_.empty() || std::ranges::any_of(drawn.fusion.nodes(), is_in_focus)) return drawn;
+  // Programs reach far more of a compiler that takes both. Shards take every Nth number.
+  const bool is_program =
+      programs_ && (!fusions_ || Choices::seeded(seed_ + 1, number).percent(75));
+  const auto is_in_focus = [&](const std::string& op) { return focus_.contains(op); };
+  for (std::uint64_t draw = 0; draw < (is_program ? kMostDraws / 100 : kMostDraws); ++draw) {
+    corpus::Case one = drawn(is_program, number + (draw << kBitsOfANumber));
+    if (focus_.empty() || std::ranges::any_of(corpus::op_names(one), is_in_focus)) return one;
   }
   refuse(
       "no case can be generated with one of --ops; they may need other --dtypes or more --max-ops");
@@ -114,6 +185,23 @@ std::vector<fs::path> files_under(const fs::path& folder) {
   }
   std::ranges::sort(files);
   return files;
+}
+
+bool holds_only_programs(std::span<const fs::path> paths) {
+  const auto is_program = [](const fs::path& file) {
+    try {
+      // A pipe can be read only once.
+      return fs::is_regular_file(file) && corpus::load_case(file).program.has_value();
+    } catch (const UserError&) {
+      return false;  // The command itself says what is wrong with it.
+    }
+  };
+  return std::ranges::all_of(paths, [&](const fs::path& path) {
+    if (std::error_code unreadable; !fs::is_directory(path, unreadable)) return is_program(path);
+    return std::ranges::all_of(files_under(path), [&](const fs::path& file) {
+      return !is_case_file(file) || is_program(file);
+    });
+  });
 }
 
 bool is_case_file(const fs::path& path) {

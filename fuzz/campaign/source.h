@@ -1,5 +1,6 @@
 // The cases of a campaign, by number: first the files of a corpus folder, if there is one, and then
-// those of the seed. Any process can make any of them, so the number is all that is passed around.
+// those of the seed, among which are mutants of those files. Any process can make any of them, so
+// the number is all that is passed around.
 #pragma once
 
 #include <filesystem>
@@ -33,11 +34,17 @@ class CaseSource {
   [[nodiscard]] const std::vector<std::filesystem::path>& left_out() const { return left_out_; }
 
  private:
+  void choose_languages(const reports::Plan& plan, const GeneratorSettings& supported);
+  [[nodiscard]] bool can_be_parent(const corpus::Case& stored) const;
+  [[nodiscard]] corpus::Case drawn(bool is_program, std::uint64_t number) const;
   [[nodiscard]] corpus::Case generated(std::int64_t number) const;
 
   std::uint64_t seed_;
-  GeneratorSettings settings_;
-  std::set<Op> focus_;
+  std::set<std::string> focus_;
+  std::optional<GeneratorSettings> fusions_;  // For each language that is generated.
+  std::optional<GeneratorSettings> programs_;
+  std::vector<corpus::Case> fusion_parents_;
+  std::vector<corpus::Case> program_parents_;
   std::vector<std::filesystem::path> files_;
   std::vector<std::filesystem::path> left_out_;
   std::string digest_;
@@ -46,6 +53,9 @@ class CaseSource {
 
 /// The files under a folder, sorted, without the hidden ones.
 std::vector<std::filesystem::path> files_under(const std::filesystem::path& folder);
+
+/// Of case files, and folders of them.
+bool holds_only_programs(std::span<const std::filesystem::path> paths);
 
 /// By its name, or else by its first statement.
 bool is_case_file(const std::filesystem::path& path);

@@ -63,7 +63,8 @@ struct GeneratorSettings {
 
   /// "fusion" and "program". A campaign generates these, unless it is told which.
   std::set<std::string> languages = {"fusion"};
-  bool takes_programs = true;
+  bool takes_programs = false;
+  std::set<DType> program_dtypes;                                  // In the place of `dtypes`.
   std::map<std::string, std::vector<std::string>> program_styles;  // In the place of `styles`.
 };
 

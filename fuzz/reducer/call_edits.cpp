@@ -24,15 +24,6 @@ void keep_calls(Draft& draft, Predicate keeps) {
   }
 }
 
-void close_gaps(TensorArgument& tensor) {
-  std::int64_t dense = 1;
-  for (const int axis : innermost_first(tensor)) {
-    if (tensor.strides[axis] == 0) continue;
-    tensor.strides[axis] = dense;
-    dense *= std::max<std::int64_t>(tensor.sizes[axis], 1);
-  }
-}
-
 void make_static(DraftNode& node, int axis) {
   for_each_tensor(node, [&](std::size_t, const TensorArgument& tensor) {
     if (axis < std::ssize(tensor.sizes)) node.shape[axis] = tensor.sizes[axis];

@@ -52,6 +52,10 @@ Subject::Subject(const corpus::Case& test_case) : draft(draft_of(test_case)) {
       elements = std::max(elements, corpus::element_count(tensor.sizes));
     });
   }
+  if (test_case.program) {
+    validity = validity_of(test_case);
+    return;
+  }
   for (const corpus::Call& call : test_case.calls) {
     try {
       shapes.push_back(call_shapes(test_case.fusion, call));
@@ -126,6 +130,22 @@ std::vector<int> innermost_first(const corpus::TensorArgument& tensor) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](int axis) { return std::pair(tensor.strides[axis], -axis); });
   return order;
+}
+
+void close_gaps(corpus::TensorArgument& tensor) {
+  std::int64_t dense = 1;
+  for (const int axis : innermost_first(tensor)) {
+    if (tensor.strides[axis] == 0) continue;
+    tensor.strides[axis] = dense;
+    dense *= std::max<std::int64_t>(tensor.sizes[axis], 1);
+  }
+}
+
+Validity validity_of(const corpus::Case& program) {
+  Validity least = Validity::Defined;
+  for (const corpus::Call& call : program.calls)
+    least = std::min(least, validity_of(*program.program, call));
+  return least;
 }
 
 std::optional<int> indexed_axis(const Node& node) {

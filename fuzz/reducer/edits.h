@@ -8,6 +8,7 @@
 
 #include "fuzz/generator/call_shapes.h"
 #include "fuzz/generator/draft.h"
+#include "fuzz/program/eager.h"
 
 namespace fissure::fuzz {
 
@@ -20,8 +21,9 @@ struct Subject {
   std::vector<std::vector<Concrete>> shapes;
   std::vector<Value> inputs;
   std::vector<Value> ops;
-  std::int64_t elements = 0;  // Of the largest tensor.
-  double work = 0;            // The elements of all values in all calls.
+  std::int64_t elements = 0;              // Of the largest tensor.
+  Validity validity = Validity::Defined;  // Of a program. No candidate may have less.
+  double work = 0;                        // The elements of all values in all calls.
 };
 
 /// Changes a copy of the subject's draft, and may throw UserError to give up.
@@ -49,7 +51,18 @@ Edits shrink_each_size(const Subject& subject);
 // rank_edits.cpp
 Edits drop_unit_axes(const Subject& subject);
 
-// call_edits.cpp
+// program_edits.cpp
+Edits drop_program_results(const Subject& subject);
+Edits remove_statements(const Subject& subject);
+Edits remove_inner_statements(const Subject& subject);
+Edits bypass_statements(const Subject& subject);
+Edits fix_program_sizes(const Subject& subject);
+Edits simplify_statements(const Subject& subject);
+
+// program_sizes.cpp
+Edits shrink_program_sizes(const Subject& subject);
+
+// call_edits.cpp, for both languages
 Edits drop_calls(const Subject& subject);
 Edits simplify_options(const Subject& subject);
 Edits simplify_inputs(const Subject& subject);
@@ -83,6 +96,12 @@ void keep_index_below(Draft& draft, Value index, std::size_t call, std::int64_t 
 
 /// The axis of its first operand that a node's second operand indexes, if it does.
 std::optional<int> indexed_axis(const Node& node);
+
+/// The least of its calls.
+Validity validity_of(const corpus::Case& program);
+
+/// Keeps the order of the axes, and those that are expanded.
+void close_gaps(corpus::TensorArgument& tensor);
 
 /// The axes by ascending stride.
 std::vector<int> innermost_first(const corpus::TensorArgument& tensor);

@@ -53,9 +53,13 @@ std::optional<corpus::Case> edited(const Subject& subject, const Edit& edit) {
   try {
     Draft draft = subject.draft;
     edit(draft);
-    if (draft.outputs.empty() && draft.updates.empty()) return std::nullopt;
+    if (draft.program ? draft.program->statements.empty() && draft.program->outputs.empty()
+                      : draft.outputs.empty() && draft.updates.empty())
+      return std::nullopt;
     fit_storages(draft);
     corpus::Case candidate = assemble(draft);
+    if (candidate.program)
+      return validity_of(candidate) >= subject.validity ? std::optional(candidate) : std::nullopt;
     for (const corpus::Call& call : candidate.calls) {
       if (is_valid_call(candidate.fusion, call) == call.must_refuse) return std::nullopt;
     }
@@ -126,6 +130,15 @@ const std::vector<Pass> kLastResorts = {
     turn_values_into_special_inputs,
 };
 
+// A compiler takes seconds for each candidate, however small its tensors, so statements go first.
+const std::vector<Pass> kProgramPasses = {
+    drop_calls,          at_once<simplify_options>, drop_program_results,
+    remove_statements,   remove_inner_statements,   bypass_statements,
+    simplify_options,    at_once<simplify_inputs>,  simplify_inputs,
+    simplify_statements, shrink_program_sizes,      fix_program_sizes,
+    simplify_dtypes,     at_once<simplify_data>,    simplify_data,
+};
+
 std::int64_t largest_argument(const corpus::Case& test_case) {
   std::int64_t largest = 0;
   for (const corpus::Call& call : test_case.calls) {
@@ -159,9 +172,10 @@ class Search {
         seen_{fingerprint(failing)} {}
 
   Reduction run() {
+    const bool is_program = subject_.draft.program.has_value();
     do {
-      while (run_passes(kShrinkingPasses)) continue;
-    } while (run_passes(kLastResorts));
+      while (run_passes(is_program ? kProgramPasses : kShrinkingPasses)) continue;
+    } while (!is_program && run_passes(kLastResorts));
     result_.minimal = !stopped_;
     return std::move(result_);
   }

@@ -140,6 +140,7 @@ class FissureTarget : public Target {
     if (!on_gpu()) return;
     std::vector<cuda::Source> sources;
     for (const corpus::Case& test_case : cases) {
+      if (test_case.program) continue;
       attempt_ahead([&] {
         Executable executable = make_executable(test_case);
         for (const corpus::Call& call : test_case.calls) {
@@ -154,6 +155,7 @@ class FissureTarget : public Target {
   void begin_case() override { executable_.reset(); }
 
   Outcome run(const corpus::Case& test_case, int call, const Inputs& inputs) override {
+    if (test_case.program) return {Outcome::Kind::Declined, "a program needs --language program"};
     results_.clear();
     // On a GPU a race may show as other bits on a second run. The simulator finds races itself, and
     // runs one small call twice for the sake of the plan that is then reused.

@@ -6,6 +6,9 @@
 //   call          one call of that case, with its storages; gives the outcome and all storages
 //   batch         several cases with all their calls; gives the outcomes of those that it finished
 //   script        a repro, which it runs
+//
+// The call of a program is judged by the worker, which gives a verdict in the place of the
+// storages.
 #include "compiler/check.h"
 #include "compiler/graph/arithmetic.h"
 #include "compiler/graph/op_table.h"
@@ -14,6 +17,7 @@
 #include "fuzz/targets/target.h"
 #include "oracles/resources.h"
 #include "reports/python_jax.h"
+#include "reports/python_program.h"
 #include "reports/python_repro.h"
 #include "reports/python_source.h"
 #include "reports/target_repro.h"
@@ -61,7 +65,8 @@ void narrow(std::set<T>& wanted, const std::set<T>& supported, std::string_view 
   if (wanted.empty()) refuse("the target supports none of the {} that were asked for", what);
 }
 
-json describe_arguments(const Fusion& fusion, const oracles::Inputs& inputs) {
+json describe_arguments(const corpus::Case& test_case, const oracles::Inputs& inputs) {
+  const Fusion& fusion = test_case.fusion;
   json arguments = json::array();
   for (const auto& argument : inputs.arguments) {
     const std::size_t i = arguments.size();
@@ -73,6 +78,10 @@ json describe_arguments(const Fusion& fusion, const oracles::Inputs& inputs) {
                            {"strides", view->strides},
                            {"offset", view->offset},
                            {"on_host", declared && fusion.inputs()[i].on_host}});
+      if (test_case.program) {
+        arguments.back()["requires_grad"] = test_case.program->inputs[i].requires_grad;
+        arguments.back()["is_parameter"] = test_case.program->inputs[i].is_parameter;
+      }
       continue;
     }
     Scalar value = std::get<Scalar>(argument);
@@ -88,7 +97,35 @@ json describe_arguments(const Fusion& fusion, const oracles::Inputs& inputs) {
   return arguments;
 }
 
+// What the worker needs to judge a program.
+json describe_checks(const corpus::Program& program) {
+  json about = {{"functions", json::array()},
+                {"backward", json::array()},
+                {"draws", reports::python::draw_count(program)}};
+  for (const corpus::Statement& statement : program.statements) {
+    using Form = corpus::Statement::Form;
+    if (statement.form == Form::Function || statement.form == Form::Method)
+      about["functions"].push_back(statement.name);
+  }
+  for (const corpus::Gradient& gradient : program.backward) {
+    json values;
+    for (const double value : gradient.values) values.push_back(fmt::format("{}", value));
+    about["backward"].push_back({{"output", reports::python::output_position(program, gradient)},
+                                 {"values", values},
+                                 {"transposed", gradient.transposed}});
+  }
+  return about;
+}
+
 json describe_program(const corpus::Case& test_case) {
+  if (test_case.program) {
+    return {{"text", corpus::print_case(test_case)},
+            {"language", "program"},
+            {"torch_source", reports::python::program_function(test_case)},
+            {"nvfuser_source", ""},
+            {"style", test_case.style},
+            {"checks", describe_checks(*test_case.program)}};
+  }
   const auto source = [&](const auto& print) -> std::string {
     try {
       return print(test_case);
@@ -118,6 +155,30 @@ oracles::Run run_of(const json& reply, std::span<const std::string> buffers) {
   return run;
 }
 
+oracles::Failure failure_of(const json& found) {
+  oracles::Failure failure{
+      .kind = oracles::failure_kind_named(found["kind"].get<std::string>()).value(),
+      .message = found["message"]};
+  if (!found.contains("mismatch")) return failure;
+  const json& where = found["mismatch"];
+  failure.mismatch = {.tensor = where["tensor"],
+                      .sizes = where["sizes"],
+                      .wrong = where["wrong"],
+                      .map = where["map"]};
+  for (const json& element : where["examples"])
+    failure.mismatch->examples.push_back(
+        {element["index"], element["expected"], element["actual"]});
+  return failure;
+}
+
+Outcome outcome_of(const json& reply, std::span<const std::string> buffers) {
+  return {.runs = {run_of(reply, buffers)},
+          .failure = reply.contains("failure") ? std::optional(failure_of(reply["failure"]))
+                                               : std::nullopt,
+          .elements = {reply.value("elements", std::int64_t{0}),
+                       reply.value("unjudged", std::int64_t{0})}};
+}
+
 class PythonTarget : public Target {
  public:
   explicit PythonTarget(const RunnerSettings& settings) : settings_(settings) {
@@ -136,6 +197,7 @@ class PythonTarget : public Target {
       if (support["dtypes"].empty() && corpus::format_version(row.dtype) == 1)
         support_.dtypes.insert(row.dtype);
     }
+    support_.program_dtypes = named(support["dtypes"], dtype_named, "dtype");
     std::set<std::string> without = support["without"];
     for (const CallTrait& trait : call_traits()) {
       const std::string name(trait.name);
@@ -146,6 +208,11 @@ class PythonTarget : public Target {
     support_.without.insert({Trait::CompileOptions, Trait::TinyDevices});
     if (!contract_.checks_calls) support_.without.insert(Trait::InvalidCalls);
     support["styles"].get_to(support_.styles);
+    support["program_styles"].get_to(support_.program_styles);
+    if (!support["languages"].empty()) support["languages"].get_to(support_.languages);
+    support_.takes_programs =
+        declared["arrays"] == "torch" &&
+        (support["languages"].empty() || support_.languages.contains("program"));
     declared["remedies"].get_to(remedies_);
     facts_ = {.timeout = declared["timeout"], .batch_size = declared["batch_size"]};
     if (settings_.timeout == 0) settings_.timeout = facts_.timeout;
@@ -173,6 +240,10 @@ class PythonTarget : public Target {
     settings.max_rank = std::min(settings.max_rank, kUsualMaxRank);
     settings.without.insert(support_.without.begin(), support_.without.end());
     settings.styles.insert(support_.styles.begin(), support_.styles.end());
+    settings.program_styles = support_.program_styles;
+    settings.program_dtypes = support_.program_dtypes;
+    settings.languages = support_.languages;
+    settings.takes_programs = support_.takes_programs;
     return settings;
   }
 
@@ -194,6 +265,8 @@ class PythonTarget : public Target {
   }
 
   Outcome run(const corpus::Case& test_case, int call, const oracles::Inputs& inputs) override {
+    if (test_case.program && !support_.takes_programs)
+      return {Outcome::Kind::Declined, "the target takes no programs"};
     if (const CallTrait* trait = declined_trait(test_case.fusion, test_case.calls[call]))
       return {Outcome::Kind::Declined, std::string(trait->reason)};
     script_.timeout = settings_.timeout * weight_of(test_case);
@@ -206,7 +279,7 @@ class PythonTarget : public Target {
                 .message["source"];
         is_loaded_ = true;
       }
-      reply_ = ask({{"do", "call"}, {"arguments", describe_arguments(test_case.fusion, inputs)}},
+      reply_ = ask({{"do", "call"}, {"arguments", describe_arguments(test_case, inputs)}},
                    inputs.buffers, script_.timeout);
     } catch (const WorkerLost& lost) {
       if (lost.hung) throw Hang{script_.timeout};
@@ -222,7 +295,10 @@ class PythonTarget : public Target {
                                     "the GPU is out of memory");
     if (reply["kind"] == "declined") script_.calls.pop_back();
     script_.assertion = reply.value("assertion", "");
-    return {kKinds.at(reply["kind"]), reply["message"], {run_of(reply, reply_.buffers)}};
+    Outcome outcome = outcome_of(reply, reply_.buffers);
+    outcome.kind = kKinds.at(reply["kind"]);
+    outcome.message = reply["message"];
+    return outcome;
   }
 
   BatchResults run_together(std::span<const corpus::Case> cases) override {
@@ -235,12 +311,13 @@ class PythonTarget : public Target {
         return !call.must_refuse && declined_trait(cases[i].fusion, call) == nullptr &&
                bytes_of(call) <= kLargestBatchedCall;
       };
+      if (cases[i].program && !support_.takes_programs) continue;
       if (cases[i].calls.empty() || !std::ranges::all_of(cases[i].calls, fits)) continue;
       sent.push_back(i);
       json& member = request["cases"].emplace_back(json{{"program", describe_program(cases[i])}});
       for (const corpus::Call& call : cases[i].calls) {
         const oracles::Inputs& given = inputs.emplace_back(oracles::inputs_of(call));
-        member["calls"].push_back({{"arguments", describe_arguments(cases[i].fusion, given)},
+        member["calls"].push_back({{"arguments", describe_arguments(cases[i], given)},
                                    {"buffers", given.buffers.size()}});
         buffers.insert(buffers.end(), given.buffers.begin(), given.buffers.end());
       }
@@ -324,7 +401,7 @@ class PythonTarget : public Target {
       finished.company = group_of(member["company"]);
       for (const json& call : member["calls"]) {
         const std::size_t count = call["buffers"];
-        finished.calls.push_back({.runs = {run_of(call, rest.first(count))}});
+        finished.calls.push_back(outcome_of(call, rest.first(count)));
         rest = rest.subspan(count);
       }
     }

@@ -1,7 +1,7 @@
 #include "fuzz/runner.h"
 
 #include "compiler/check.h"
-#include "fuzz/targets/side_by_side.h"
+#include "fuzz/generator/side_by_side.h"
 #include "fuzz/targets/target.h"
 #include "oracles/reference.h"
 #include "oracles/resources.h"
@@ -137,6 +137,7 @@ class TargetRunner : public Runner {
     }
 
     const oracles::Inputs inputs = oracles::inputs_of(call);
+    if (test_case.program) return oracles::count_program_call(inputs, run(number, inputs), verdict);
     oracles::Judge judge(test_case.fusion, inputs, settings_);
     if (judge.objection() && !call.must_refuse) {
       refuse("call {} is invalid, and is not marked as one to refuse: {}", number,

@@ -8,6 +8,10 @@
 #include "fuzz/faults/faults.h"
 #include "fuzz/generator/features.h"
 #include "fuzz/generator/generator.h"
+#include "fuzz/process/fork_server.h"
+#include "fuzz/program/eager.h"
+#include "fuzz/program/generator.h"
+#include "fuzz/program/rows.h"
 #include "fuzz/targets/check.h"
 #include "python/bindings/bindings.h"
 #include "reports/python_repro.h"
@@ -67,6 +71,28 @@ std::string check(Case test_case, const std::optional<bool>& on_gpu, const Names
   return fuzz::check(test_case, *on_gpu ? fuzz::DeviceKind::Cuda : fuzz::DeviceKind::Simulator);
 }
 
+/// A target that is written in Python, in a process of its own.
+class TargetProcess {
+ public:
+  TargetProcess(std::string python, const std::string& package, const std::string& target,
+                bool on_gpu)
+      : runner_(
+            fuzz::make_runner({.target = target,
+                               .device = on_gpu ? fuzz::DeviceKind::Cuda : fuzz::DeviceKind::Cpu,
+                               .server = std::make_shared<fuzz::ForkServer>(
+                                   fuzz::Interpreter{std::move(python), package}, target,
+                                   on_gpu ? "cuda" : "cpu")})) {}
+
+  /// What is wrong, with a script that shows it; or nothing.
+  std::string check(const Case& test_case) {
+    const oracles::Verdict verdict = runner_->judge(test_case);
+    return verdict.failure ? describe(*verdict.failure) + "\n\n" + verdict.script : "";
+  }
+
+ private:
+  std::unique_ptr<fuzz::Runner> runner_;
+};
+
 }  // namespace
 
 void bind_cases(py::module_& module) {
@@ -96,6 +122,12 @@ void bind_cases(py::module_& module) {
       .def("op_count", [](const Case& c) { return corpus::op_count(c); })
       .def("call_count", [](const Case& c) { return c.calls.size(); })
       .def("features", &fuzz::case_features)
+      .def("is_program", [](const Case& c) { return c.program.has_value(); })
+      .def("without_needless_types",
+           [](Case c) {
+             if (c.program) fuzz::drop_needless_types(*c.program, c.calls.at(0));
+             return c;
+           })
       .def("python_repro",
            [](const Case& c, const Names& planted) { return reports::python_repro(c, planted); })
       .def("nvfuser_repro", &reports::nvfuser_repro)
@@ -109,6 +141,21 @@ void bind_cases(py::module_& module) {
     fuzz::Choices choices = choices_from(below);
     return fuzz::generate(choices, settings);
   });
+  module.def("program_ops", &fuzz::program_ops);
+  module.def("generate_program",
+             [](const py::function& below, const fuzz::GeneratorSettings& settings,
+                const std::set<std::string>& focus) {
+               // Autograd does not run under the GIL.
+               const py::gil_scoped_release unlocked;
+               fuzz::Choices choices([&below](std::uint64_t count) {
+                 const py::gil_scoped_acquire locked;
+                 return below(count).cast<std::uint64_t>();
+               });
+               return fuzz::generate_program(choices, settings, focus);
+             });
+  py::class_<TargetProcess>(module, "TargetProcess")
+      .def(py::init<std::string, std::string, std::string, bool>(), Unlocked())
+      .def("check", &TargetProcess::check, Unlocked());
   module.def("generate_tensor",
              [](const py::function& below, const fuzz::GeneratorSettings& settings) {
                fuzz::Choices choices = choices_from(below);

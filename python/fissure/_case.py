@@ -1,8 +1,12 @@
 """Cases, and judging them."""
 
+import functools
 import os
+import sys
 from collections.abc import Iterable
 from typing import Any, Literal
+
+import torch
 
 from fissure import _C
 from fissure._arguments import wrong_type
@@ -11,7 +15,7 @@ from fissure.errors import UserError
 
 
 class Case:
-    """A fusion, how to compile it, and a sequence of calls. `str` gives the text of its file."""
+    """A fusion or a program, how to compile it, and its calls. `str` gives the text of its file."""
 
     def __init__(self, text: str) -> None:
         if not isinstance(text, str):
@@ -48,6 +52,10 @@ class Case:
         plant: str | Iterable[str] = (),
     ) -> str:
         """A script, as `fissure repro` prints it."""
+        if self._case.is_program():
+            if format == "nvfuser":
+                raise UserError("a program has no form in nvFuser")
+            return self._case.torch_repro()
         if format == "python":
             return self._case.python_repro(list(as_names(plant, "plant")))
         if format == "torch":
@@ -74,13 +82,22 @@ class Case:
         return Case, (str(self),)
 
 
+@functools.cache
+def _process_for(target: str, on_gpu: bool) -> _C.TargetProcess:
+    return _C.TargetProcess(sys.executable, os.path.dirname(__file__), target, on_gpu)
+
+
 def check(
     case: Case | os.PathLike[str] | str,
     *,
     device: Literal["auto", "cuda", "sim"] = "auto",
     plant: str | Iterable[str] = (),
+    target: str = "fissure",
 ) -> None:
-    """Judges a case, or the file of one, as `fissure replay` does, but in this process.
+    """Judges a case, or the file of one, as `fissure replay` does.
+
+    A fusion runs on Fissure in this process. A program, or any case on another target, runs in a
+    process that is started at the first such check.
 
     Raises AssertionError, with what is wrong and a script that shows it, if the case fails.
     """
@@ -90,5 +107,13 @@ def check(
     if not isinstance(case, Case):
         case = Case.load(case)
     faults = as_names(plant, "plant")
-    if failure := case._case.check(devices[device], list(faults)):
+    if target != "fissure" or case._case.is_program():
+        if faults:
+            raise UserError("faults can be planted only for a fusion on the target fissure")
+        on_gpu = device == "cuda" or (device == "auto" and torch.cuda.is_available())
+        if failure := _process_for("backend" if target == "fissure" else target, on_gpu).check(
+            case._case
+        ):
+            raise AssertionError(failure)
+    elif failure := case._case.check(devices[device], list(faults)):
         raise AssertionError(f"{failure.rstrip()}\n\n{case.repro(plant=faults)}")

@@ -8,6 +8,7 @@ import functools
 from collections.abc import Callable, Iterable
 
 import torch
+from hypothesis import assume, reject
 from hypothesis import strategies as st
 
 from fissure import _C
@@ -17,7 +18,7 @@ from fissure._options import as_names
 from fissure.errors import UserError
 from fissure.pytorch_utils import torch_dtype_to_nvfuser_dtype
 
-__all__ = ["TRAITS", "cases", "strided_tensors"]
+__all__ = ["TRAITS", "cases", "programs", "strided_tensors"]
 
 TRAITS = frozenset(_C.traits())
 """What a case may do beyond the plainest, such as "symbolic-sizes" and "updates"."""
@@ -54,6 +55,34 @@ def cases(
         return Case._wrap(_C.generate(_choices(draw), settings))
 
     return case()
+
+
+def programs(
+    *,
+    ops: _Names = None,
+    dtypes: _DTypes = None,
+    traits: _Names = None,
+    max_ops: int = 8,
+    max_calls: int = 2,
+    max_rank: int = 4,
+    max_elements: int = 512,
+) -> st.SearchStrategy[Case]:
+    """PyTorch programs for `fissure.check`. Each has one of `ops`; the rest is as for `cases`."""
+    focus = set() if ops is None else set(as_names(ops, "ops"))
+    if unknown := focus - _C.program_ops():
+        raise UserError(f"programs have no op named {min(unknown)!r}")
+    settings = _settings(None, dtypes, traits, max_ops, max_calls, max_rank, max_elements)
+
+    @st.composite
+    def program(draw: st.DrawFn) -> Case:
+        try:
+            case = Case._wrap(_C.generate_program(_choices(draw), settings, focus))
+        except UserError:
+            reject()
+        assume(not focus or any(f"op:{op}" in case.features for op in focus))
+        return case
+
+    return program()
 
 
 def strided_tensors(

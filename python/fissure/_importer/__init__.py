@@ -1,1 +1,1 @@
-"""`fissure import`: runs an nvFuser script without a GPU, and records it as a case."""
+"""`fissure import`: runs a PyTorch or nvFuser script without a GPU, and records it as a case."""

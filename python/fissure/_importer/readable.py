@@ -3,6 +3,7 @@
 import os
 import sys
 import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -26,8 +27,11 @@ def usual_places() -> list[Path]:
         Path(torch.__file__).parents[1],
         Path(fissure.__file__).parent,
     ]
-    # PYTHONPATH may name the working folder or the home folder, where the user's own files are.
+    return [*map(Path, _SYSTEM.split()), *installed, *package_folders(sys.path)]
+
+
+def package_folders(path: Sequence[str]) -> list[Path]:
+    """PYTHONPATH may name the working folder or the home folder, where the user's own files are."""
     own = [Path.cwd(), Path(os.path.expanduser("~")).resolve()]
-    searched = [Path(entry).resolve() for entry in sys.path]
-    packages = [place for place in searched if not any(x.is_relative_to(place) for x in own)]
-    return [*map(Path, _SYSTEM.split()), *installed, *packages]
+    searched = [Path(entry).resolve() for entry in path]
+    return [place for place in searched if not any(x.is_relative_to(place) for x in own)]

@@ -43,6 +43,10 @@ class Support:
     """Traits to leave out, such as "updates" or "shared-storage"."""
     styles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Each case gets one value for each key, as `Program.style`."""
+    languages: Sequence[str] = ()
+    """One or both of "fusion" and "program". With none it gets fusions, and programs only on request."""
+    program_styles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """As `styles`, for programs. An empty value leaves its key out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,11 +68,12 @@ class Contract:
     checks_calls: bool = False
     materializes_outputs: bool = True
     keeps_order: bool = True
+    keeps_strides: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
 class Program:
-    """One case's fusion, in the forms that a compiler may start from.
+    """One case's fusion or program, in the forms that a compiler may start from.
 
     A form that can't express the case is empty.
     """
@@ -76,7 +81,7 @@ class Program:
     text: str
     """The case's file."""
     torch_source: str
-    """Defines `fusion(*inputs)` in plain PyTorch, given `torch` and `device`."""
+    """Defines the function `function_name` in plain PyTorch, given `torch` and `device`."""
     nvfuser_source: str
     """Defines `nvfuser_fusion(fd)`, given `DataType`."""
     jax_source: str = ""
@@ -85,6 +90,12 @@ class Program:
     style: Mapping[str, str]
     device: str
     """Where the inputs will be: "cuda" or "cpu"."""
+    language: str = "fusion"
+    """Or "program", which has a form only in PyTorch."""
+
+    @property
+    def function_name(self) -> str:
+        return "f" if self.language == "program" else "fusion"
 
     def torch_function(self) -> Callable[..., list[Any]]:
         """A function that applies the updates to its arguments and returns the outputs."""
@@ -92,7 +103,8 @@ class Program:
 
         if not self.torch_source:
             raise NotSupported("the case has no form in PyTorch")
-        function: Callable[..., list[Any]] = self.run(self.torch_source, torch=torch).fusion
+        module = self.run(self.torch_source, torch=torch)
+        function: Callable[..., list[Any]] = getattr(module, self.function_name)
         return function
 
     def run(self, source: str, **names: object) -> types.ModuleType:
@@ -140,6 +152,10 @@ class Target:
         is a finding.
         """
         raise NotImplementedError
+
+    def contract_for(self, program: Program) -> Contract:
+        """What it promises for a case of the language "program", whose styles may matter."""
+        return self.contract
 
     def batch_key(self, program: Program) -> object:
         """Programs with equal keys may be compiled together. One with None goes alone."""

@@ -3,17 +3,25 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 from fissure.targets import Program, Target
-from fissure.targets._channel import Message
-from fissure.targets._memory import Memory
+from fissure.targets._channel import Reply
+
+
+class PendingCall(Protocol):
+    inputs: list[Any]
+
+    @staticmethod
+    def finish(calls: Sequence[Any], outputs: Sequence[Any]) -> list[Reply]:
+        """Takes calls of its own kind that were made at once."""
 
 
 @dataclass(eq=False)
 class Member:
     program: Program
-    calls: Sequence[Callable[[], Memory]]
-    results: list[tuple[list[Message], list[bytearray]]] = field(default_factory=list)
+    calls: Sequence[Callable[[], PendingCall]]
+    results: list[Reply] = field(default_factory=list)
     """One for each call. With fewer, the case has to go alone."""
     company: Sequence["Member"] = ()
     """The cases that it was last compiled with, itself included."""
@@ -28,19 +36,19 @@ def _run_together(target: Target, members: Sequence[Member]) -> None:
         member.results.clear()
         member.company = members
     call = target.compile_batch([member.program for member in members])
-    memories: dict[int, Memory] = {}
+    pending: dict[int, PendingCall] = {}
     staying = set(range(len(members)))
     while waiting := [i for i in sorted(staying) if not members[i].is_done]:
-        for i in set(waiting) - memories.keys():
-            memories[i] = members[i].calls[len(members[i].results)]()
-        finished = call({i: memories[i].inputs for i in waiting})
+        for i in set(waiting) - pending.keys():
+            pending[i] = members[i].calls[len(members[i].results)]()
+        finished = call({i: pending[i].inputs for i in waiting})
         assert finished, "a batch's call must make at least one of the calls"
-        for i, outputs in finished.items():
-            memory = memories.pop(i)
-            if outputs is None:
-                staying.remove(i)
-            else:
-                members[i].results.append(memory.results(outputs))
+        made = {i: outputs for i, outputs in finished.items() if outputs is not None}
+        staying -= finished.keys() - made.keys()
+        ended = [pending.pop(i) for i in made]
+        replies = ended[0].finish(ended, [*made.values()]) if ended else []
+        for i, reply in zip(made, replies, strict=True):
+            members[i].results.append(reply)
 
 
 def _run_or_split(target: Target, members: Sequence[Member], failed: list[list[Member]]) -> None:
@@ -62,7 +70,7 @@ def run(target: Target, members: Sequence[Member]) -> list[list[Member]]:
     groups = defaultdict(list)
     for member in members:
         if (key := target.batch_key(member.program)) is not None:
-            groups[key].append(member)
+            groups[member.program.language, key].append(member)
     failed: list[list[Member]] = []
     for group in groups.values():
         _run_or_split(target, group, failed)

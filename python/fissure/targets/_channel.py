@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 Message = dict[str, Any]
+Reply = tuple[Message, Sequence[bytearray]]
 
 _TYPE = b"m"
 _LENGTH_BYTES = 7

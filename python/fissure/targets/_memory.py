@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from fissure.targets._channel import Message
+from fissure.targets._channel import Message, Reply
 
 
 class MalformedResult(Exception):
@@ -32,7 +32,11 @@ class Memory(ABC):
             for a in arguments
         ]
 
-    def results(self, outputs: Any) -> tuple[list[Message], list[bytearray]]:
+    @staticmethod
+    def finish(calls: Sequence["Memory"], outputs: Sequence[Any]) -> list[Reply]:
+        return [call.results(own) for call, own in zip(calls, outputs, strict=True)]
+
+    def results(self, outputs: Any) -> Reply:
         if not isinstance(outputs, Sequence):
             problem = f"the outputs are a {type(outputs).__name__}, and no list"
             raise MalformedResult(problem, "isinstance(outputs, (list, tuple))")
@@ -41,7 +45,7 @@ class Memory(ABC):
             if dtype not in self._dtypes:
                 holds = f"not str(outputs[{i}].dtype).endswith({dtype!r})"
                 raise MalformedResult(f"an output has the dtype {dtype}", holds)
-        return views, self.contents()
+        return {"outputs": views}, self.contents()
 
     @abstractmethod
     def load(self, buffers: Sequence[bytearray], tensors: Sequence[Message]) -> None: ...

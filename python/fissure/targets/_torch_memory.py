@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from fissure.errors import UserError
-from fissure.targets._channel import Message
+from fissure.targets._channel import Message, Reply
 from fissure.targets._memory import MalformedResult, Memory
 
 # No generated case needs this much.
@@ -46,7 +46,7 @@ class TorchMemory(Memory):
         self._given.append((x, _geometry(x), tensor["buffer"]))
         return x
 
-    def results(self, outputs: Any) -> tuple[list[Message], list[bytearray]]:
+    def results(self, outputs: Any) -> Reply:
         for x, before, _ in self._given:
             if x.numel() and (_geometry(x) != before or x.is_neg()):
                 i = [given is x for given in self.inputs].index(True)

@@ -1,5 +1,6 @@
 """Serves one target to fuzz/targets/python_target.cpp, which describes the protocol."""
 
+import contextlib
 import dataclasses
 import faulthandler
 import functools
@@ -11,21 +12,24 @@ import signal
 import sys
 import tempfile
 import traceback
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from fissure.errors import NotSupported, UserError
 from fissure.targets import Call, Program, Target, _batch, _environment, _errors, _repro
-from fissure.targets._channel import Channel, Message
+from fissure.targets._channel import Channel, Message, Reply
 from fissure.targets._memory import MalformedResult, Memory
+
+if TYPE_CHECKING:
+    from fissure.targets._programs.judge import Judge
 
 _PROTOCOL = 1
 _BUILT_IN = {
+    "aot": "fissure.targets.inductor:Decompositions",
+    "backend": "fissure.targets.backend:Backend",
     "inductor": "fissure.targets.inductor:Inductor",
     "jax": "fissure.targets.jax:Jax",
     "nvfuser": "fissure.targets.nvfuser:NvFuser",
 }
-
-Reply = tuple[Message, Sequence[bytearray]]
 
 
 def find(name: str) -> Target | type[Target]:
@@ -61,15 +65,18 @@ def _memory_for(target: Target, device: str) -> type[Memory]:
 
 def _greeting(target: Target) -> Message:
     support = dataclasses.asdict(target.support)
-    styles = support.pop("styles")
-    for key, names in [*support.items(), *((f"styles[{k!r}]", v) for k, v in styles.items())]:
+    styles = {name: support.pop(name) for name in ("styles", "program_styles")}
+    lists = [(f"{name}[{k!r}]", v) for name, keys in styles.items() for k, v in keys.items()]
+    for key, names in [*support.items(), *lists]:
         if isinstance(names, str):
             raise UserError(f"Support.{key} must be a list of names, not a str")
-    styles = {key: list(values) for key, values in styles.items()}
+    if unknown := set(support["languages"]) - {"fusion", "program"}:
+        raise UserError(f'Support.languages takes "fusion" and "program", not {min(unknown)!r}')
+    styles = {name: {k: list(v) for k, v in keys.items()} for name, keys in styles.items()}
     return {
         "protocol": _PROTOCOL,
         "pid": os.getpid(),
-        "support": {**{key: list(names) for key, names in support.items()}, "styles": styles},
+        "support": {**{key: list(names) for key, names in support.items()}, **styles},
         "contract": dataclasses.asdict(target.contract),
         "remedies": [[name, dict(style)] for name, style in target.remedies],
         "arrays": target.arrays,
@@ -87,6 +94,7 @@ class _Worker:
         self.target = found() if isinstance(found, type) else found
         self._memory = _memory_for(self.target, device)
         self._program: Program
+        self._checks: Message | None = None
         self._compiled: Call | None = None
 
     def environment(self, _request: Message, _buffers: list[bytearray]) -> Reply:
@@ -96,17 +104,20 @@ class _Worker:
         }, []
 
     def load(self, request: Message, _buffers: list[bytearray]) -> Reply:
+        self._checks = request["program"].pop("checks", None)
         self._program = Program(**request["program"], device=self._device)
         self._compiled = None
         return {"source": _repro.source_for(self.target, self._name, self._program)}, []
 
     def call(self, request: Message, buffers: list[bytearray]) -> Reply:
         try:
+            if self._checks:
+                judge = self._judge_of(self._program, self._checks)
+                trial = judge.prepare(request, buffers)()
+                return {"kind": "ran", "message": "", **judge.judge(self._compile(), trial)}, []
             memory = self._memory(buffers, request["arguments"], self._device, request["dtypes"])
-            if self._compiled is None:
-                self._compiled = self.target.compile(self._program)
-            outputs, contents = memory.results(self._compiled(*memory.inputs))
-            return {"kind": "ran", "message": "", "outputs": outputs}, contents
+            results, contents = memory.results(self._compile()(*memory.inputs))
+            return {"kind": "ran", "message": "", **results}, contents
         except MalformedResult as error:
             return {"kind": "failed", "message": str(error), "assertion": error.assertion}, []
         except Exception as error:
@@ -116,31 +127,37 @@ class _Worker:
             if isinstance(error, NotSupported):
                 return {"kind": "declined", "message": _errors.reason_of(error)}, []
             if isinstance(error, UserError):
-                return {**reply, "kind": "refused"}, memory.contents()
+                return {**reply, "kind": "refused"}, [] if self._checks else memory.contents()
             return reply, []
 
     def batch(self, request: Message, buffers: list[bytearray]) -> Reply:
         given = iter(buffers)
 
-        def memory_for(call: Message) -> functools.partial[Memory]:
-            own = list(itertools.islice(given, call["buffers"]))
-            return functools.partial(
-                self._memory, own, call["arguments"], self._device, request["dtypes"]
-            )
+        def member_for(case: Message) -> _batch.Member:
+            checks = case["program"].pop("checks", None)
+            program = Program(**case["program"], device=self._device)
+            calls = [(c, list(itertools.islice(given, c["buffers"]))) for c in case["calls"]]
+            if not checks:
+                memory = functools.partial(
+                    self._memory, device=self._device, dtypes=request["dtypes"]
+                )
+                return _batch.Member(
+                    program, [functools.partial(memory, own, c["arguments"]) for c, own in calls]
+                )
+            # Draws are judged over several runs. A case without calls goes alone.
+            with contextlib.suppress(NotSupported):
+                if not (judge := self._judge_of(program, checks)).draws:
+                    return _batch.Member(program, [judge.prepare(c, own) for c, own in calls])
+            return _batch.Member(program, [])
 
-        members = [
-            _batch.Member(
-                Program(**case["program"], device=self._device), [*map(memory_for, case["calls"])]
-            )
-            for case in request["cases"]
-        ]
-        failed = _batch.run(self.target, members)
-        done = [member for member in members if member.is_done]
+        members = [*map(member_for, request["cases"])]
+        failed = _batch.run(self.target, [member for member in members if member.calls])
+        done = [member for member in members if member.calls and member.is_done]
         cases = [
             {
                 "position": members.index(member),
                 "company": [*map(members.index, member.company)],
-                "calls": [{"outputs": y, "buffers": len(b)} for y, b in member.results],
+                "calls": [{**said, "buffers": len(b)} for said, b in member.results],
             }
             for member in done
         ]
@@ -160,6 +177,16 @@ class _Worker:
             except Exception as error:
                 return {"error": f"{type(error).__name__}: {error}".partition("\n")[0]}, []
         return {}, []
+
+    def _compile(self) -> Call:
+        if self._compiled is None:
+            self._compiled = self.target.compile(self._program)
+        return self._compiled
+
+    def _judge_of(self, program: Program, checks: Message) -> "Judge":
+        from fissure.targets._programs.judge import Judge  # It needs torch.
+
+        return Judge(program, checks, self.target.contract_for(program))
 
 
 def work(channel: Channel, name: str, device: str, warm: bool) -> None:

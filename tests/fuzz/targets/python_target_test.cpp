@@ -2,9 +2,9 @@
 #include <fissure/error.h>
 #include <gmock/gmock.h>
 
+#include "fuzz/generator/side_by_side.h"
 #include "fuzz/process/fork_server.h"
 #include "fuzz/runner.h"
-#include "fuzz/targets/side_by_side.h"
 #include "tests/fuzz/targets/cases.h"
 
 namespace fissure::fuzz {

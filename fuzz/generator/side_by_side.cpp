@@ -1,4 +1,4 @@
-#include "fuzz/targets/side_by_side.h"
+#include "fuzz/generator/side_by_side.h"
 
 #include <algorithm>
 
@@ -7,7 +7,22 @@
 namespace fissure::fuzz {
 namespace {
 
+void append(corpus::Program part, corpus::Program& whole) {
+  const int first = whole.unused_variable();
+  const auto move = [&](int& variable) { variable += variable == corpus::kIgnored ? 0 : first; };
+  for (corpus::ProgramInput& input : part.inputs) move(whole.inputs.emplace_back(input).variable);
+  for (corpus::Statement& statement : part.statements) {
+    corpus::for_each_operand(statement, [&](corpus::Operand& operand) { move(operand.variable); });
+    std::ranges::for_each(statement.results, move);
+    whole.statements.push_back(std::move(statement));
+  }
+  for (const int output : part.outputs) move(whole.outputs.emplace_back(output));
+  for (corpus::Gradient& gradient : part.backward)
+    move(whole.backward.emplace_back(gradient).output);
+}
+
 void append(Draft part, Draft& whole) {
+  if (part.program) append(*part.program, whole.program ? *whole.program : whole.program.emplace());
   const auto first = static_cast<std::int32_t>(whole.nodes.size());
   const auto moved = [&](Value value) { return Value{value.id + first}; };
   for (DraftNode& node : part.nodes) {

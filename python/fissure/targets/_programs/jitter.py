@@ -1,0 +1,236 @@
+"""Runs eager as another sound implementation might: each op off by its own rounding.
+
+Interval bounds need a rule for each op, and hundreds of ops can't have one. Jitter needs only to
+know which ops round at all. It shows cancellation and flipped comparisons, and as a dispatch mode it
+reaches the ops of the backward pass too.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+from fissure.targets import Contract
+
+REACH = 4
+"""A result passes within this many times the farthest that jitter has moved it."""
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# These never round, and IEEE 754 or the copying of bits gives their zeros a sign.
+_EXACT = _names("""
+    abs neg ceil floor trunc copysign nextafter frexp clone cat stack flip roll repeat
+    repeat_interleave constant_pad_nd where masked_fill index index_select gather take embedding
+    index_fill index_copy masked_scatter masked_select slice_scatter select_scatter diagonal_scatter
+    as_strided_scatter tril triu diag_embed fill zero zeros ones full eye zeros_like ones_like
+    full_like new_zeros new_ones new_full scalar_tensor lift_fresh lift_fresh_copy _unsafe_view
+    _unsafe_index reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d
+    pixel_shuffle pixel_unshuffle channel_shuffle im2col slice_backward select_backward
+    diagonal_backward complex _conj_physical conj_physical rot90 _local_scalar_dense histc
+""")
+# These never round either, but which zero they give is nobody's promise.
+_SELECTING = _names("""
+    max min amax amin aminmax maximum minimum fmax fmin clamp clamp_min clamp_max relu hardtanh
+    threshold hardshrink sign sgn heaviside nan_to_num round frac floor_divide sort topk kthvalue
+    median nanmedian mode cummax cummin max_pool2d_with_indices max_pool3d_with_indices
+    adaptive_max_pool2d adaptive_max_pool3d threshold_backward hardtanh_backward
+""")
+# On short numbers, these are exact in any order, if their result fits its dtype.
+_SIGNED_ARITHMETIC = _names("add sub rsub mul")
+_ARITHMETIC = _SIGNED_ARITHMETIC | _names("""
+    sum nansum prod cumsum cumprod addcmul mm bmm mv dot vdot addmm addmv addr addbmm baddbmm trace
+    convolution convolution_backward index_put _index_put_impl index_add scatter scatter_add put
+    arange embedding_dense_backward unfold_backward col2im max_pool2d_with_indices_backward
+""")
+_REMAINDERS = _names("fmod remainder")
+_CASTS = _names("_to_copy copy")
+# These are right to a few ulps even where their result is tiny.
+_RELATIVE = _names("div reciprocal sqrt rsqrt exp exp2 pow mean var std var_mean")
+
+
+def _is_inexact(x: object) -> bool:
+    return isinstance(x, torch.Tensor) and (x.is_floating_point() or x.is_complex())
+
+
+def wide(dtype: torch.dtype) -> torch.dtype:
+    return torch.complex128 if dtype.is_complex else torch.float64
+
+
+def _widened(x: Any) -> Any:
+    if isinstance(x, torch.dtype) and (x.is_floating_point or x.is_complex):
+        return wide(x)
+    if isinstance(x, torch.Tensor):
+        return x.to(wide(x.dtype) if _is_inexact(x) else x.dtype, copy=True)
+    return x
+
+
+def _is_short(x: object) -> bool:
+    if isinstance(x, float):
+        return not math.isfinite(x) or (x * 1024).is_integer()
+    if not isinstance(x, torch.Tensor) or not _is_inexact(x):
+        return True
+    parts = torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
+    return (
+        not (parts * 1024).frac().nan_to_num().any()
+        and not (parts.abs().nan_to_num(0, 0) > 2**24).any()
+    )
+
+
+def _is_half(dtype: object) -> bool:
+    return dtype in (torch.float16, torch.bfloat16)
+
+
+def _written(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+    """Batch norm's schema does not tell that it updates its statistics."""
+    given = {**dict(zip((a.name for a in op._schema.arguments), args, strict=False)), **kwargs}
+    return [
+        given.get(a.name)
+        for a in op._schema.arguments
+        if (a.alias_info and a.alias_info.is_write)
+        or (a.name.startswith("running_") and given.get("training") is True)
+    ]
+
+
+class Jitter(TorchDispatchMode):
+    def __init__(self, contract: Contract, seed: int, amplitude: float) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._contract, self._amplitude = contract, amplitude
+        self._generator = torch.Generator().manual_seed(seed)
+        self._flushes = not contract.keeps_subnormals and seed % 2 == 1
+        self.ops = 0
+        self.met_halves = False
+
+    def flushed(self, x: torch.Tensor) -> torch.Tensor:
+        if not self._flushes or not x.is_floating_point() or x.itemsize == 1:
+            return x
+        return torch.where(x.abs() < torch.finfo(x.dtype).tiny, x * 0, x)
+
+    def _noise(self, like: torch.Tensor) -> torch.Tensor:
+        draw = torch.rand(like.shape, dtype=wide(like.dtype), generator=self._generator)
+        return (2 * draw - (1 + 1j if like.is_complex() else 1)).to(like.device)
+
+    def _moved(self, x: torch.Tensor, relative: float, absolute: Any = 0) -> torch.Tensor:
+        return torch.where(
+            x.isfinite() & ((x != 0) | (absolute != 0)),
+            x + self._noise(x) * (x.abs() * relative + absolute),
+            x,
+        )
+
+    def __torch_dispatch__(
+        self, op: Any, types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        name = op.overloadpacket.__name__.removeprefix("_foreach_").removesuffix("_")
+        if kwargs.get("rounding_mode") == "floor":
+            name = "floor_divide"
+        self.ops += 1
+        self.met_halves |= any(
+            _is_half(getattr(x, "dtype", x)) for x in tree_leaves((args, kwargs))
+        )
+        moves = op.is_view or torch.Tag.inplace_view in op.tags or name.endswith("_copy")
+        if name in _EXACT or (moves and name not in _CASTS):
+            return op(*args, **kwargs)
+        rounds = name not in _SELECTING
+        before = tree_map(_widened, (args, kwargs)) if rounds else None
+        result = op(*args, **kwargs)
+        results = tree_leaves((result, _written(op, args, kwargs)))
+        if not any(map(_is_inexact, results)):
+            return result
+        if "empty" in name:
+            others = [self._noise(results[0]) * 1e4]
+        else:
+            others = self._rounded_otherwise(op, name, before, results) if rounds else results
+        keeps_signs = self._contract.signs_zeros or name in _SIGNED_ARITHMETIC | _CASTS
+        for y, other in zip(results, others, strict=False):
+            if _is_inexact(y) and y.shape == other.shape and not (y.numel() and 0 in y.stride()):
+                if not keeps_signs and y.is_floating_point() and y.itemsize > 1:
+                    other = torch.where(other == 0, other.copysign(self._noise(other)), other)
+                y.copy_(self.flushed(other.to(y.dtype)))
+        return result
+
+    def _rounded_otherwise(
+        self, op: Any, name: str, operands: Any, results: list[Any]
+    ) -> list[Any]:
+        """The op in 64 bits, on operands and with results that are off by a few roundings."""
+
+        def run(change: Callable[[torch.Tensor], torch.Tensor]) -> list[Any]:
+            args, kwargs = tree_map(
+                lambda x: change(x) if _is_inexact(x) else _widened(x), operands
+            )
+            try:
+                found = tree_leaves((op(*args, **kwargs), _written(op, args, kwargs)))
+            except RuntimeError:  # It has no kernel for doubles, or its operands left its domain.
+                found = results
+            return [_widened(z) for z in found]
+
+        is_arithmetic = name in _ARITHMETIC or name in _REMAINDERS
+        exact = None
+        if name in _CASTS or (is_arithmetic and all(map(_is_short, tree_leaves(operands)))):
+            exact = run(torch.clone)
+            if all(
+                _agree(y, z).all() for y, z in zip(results, exact, strict=False) if _is_inexact(y)
+            ):
+                return results
+
+        tensors = [x for x in tree_leaves(operands) if isinstance(x, torch.Tensor)]
+        first = next(y for y in results if _is_inexact(y))
+        roundings = 2.0
+        if torch.Tag.pointwise not in op.tags and name not in _CASTS:
+            terms = [max(x.numel() // max(first.numel(), 1), *x.shape, 1) for x in tensors]
+            roundings += math.sqrt(max(terms, default=first.numel()))
+        absolute: Any = 0
+        if not is_arithmetic and name not in _CASTS:
+            roundings += self._contract.extra_ulps / REACH
+            if name not in _RELATIVE:
+                absolute = self._amplitude * self._contract.absolute_error / REACH
+                # A backward op multiplies its function's error by the gradient.
+                if name.endswith("_backward") and tensors[0].shape == first.shape:
+                    absolute = absolute * tensors[0].abs().nan_to_num(1, 1).clamp(min=1)
+        is_double = first.dtype == wide(first.dtype)
+        inner = (
+            self._amplitude
+            * roundings
+            * torch.finfo(torch.float64 if is_double else torch.float32).eps
+        )
+        if is_double:
+            absolute = absolute * 2**-29
+
+        shaken = exact if exact and name in _CASTS else run(lambda x: self._moved(x, inner))
+        others = []
+        for i, (y, z) in enumerate(zip(results, shaken, strict=False)):
+            if _is_inexact(y) and y.shape == z.shape:
+                # A narrow result may be left unrounded, so its own rounding is never scaled down.
+                outer = torch.finfo(y.dtype).eps if y.itemsize < 4 else 0
+                z = self._moved(z, inner + outer, absolute if y.shape == first.shape else 0)
+                if exact:
+                    z = torch.where(_agree(y, exact[i]), exact[i], z)
+            others.append(z)
+        return others
+
+
+def _agree(y: torch.Tensor, exact: torch.Tensor) -> torch.Tensor:
+    """Where a result holds its exact value, and would in f32 too."""
+    narrow = torch.complex64 if exact.is_complex() else torch.float32
+    return ((y.to(exact.dtype) == exact) & (exact.to(narrow) == exact)) | exact.isnan()
+
+
+class Unrounded(TorchDispatchMode):
+    """Keeps halves in f32, as a compiler may between ops. Then they don't overflow either."""
+
+    @staticmethod
+    def convert(x: torch.Tensor) -> torch.Tensor:
+        return x.float() if _is_half(x.dtype) else x
+
+    def __torch_dispatch__(
+        self, op: Any, types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if op is torch.ops.aten.view.dtype:
+            raise RuntimeError("the bits of a half are not those of a float")
+        args, kwargs = tree_map(lambda x: torch.float32 if _is_half(x) else x, (args, kwargs or {}))
+        return op(*args, **kwargs)

@@ -1,0 +1,113 @@
+"""Judges one call of a program: eager first, then the target, then the checks by their weight."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from fissure.errors import NotSupported
+from fissure.targets import Call, Contract, Program
+from fissure.targets._channel import Message, Reply
+from fissure.targets._programs import structure
+from fissure.targets._programs.draws import Replay, check_draws
+from fissure.targets._programs.envelope import Envelope
+from fissure.targets._programs.finding import Wrong
+from fissure.targets._programs.observation import Observation, Setup, differentiate
+from fissure.targets._programs.values import check_values
+
+
+def require_operators(functions: Sequence[str]) -> None:
+    """A case may come from a stranger, and must call nothing but operators on tensors."""
+    for function in functions:
+        module, _, name = function.rpartition(".")
+        owners = {"": torch.Tensor, "torch": torch}
+        if module not in owners or hasattr(torch.ops.aten, name) or function == "torch.tensor":
+            continue
+        if (
+            getattr(owners[module], name, None)
+            not in torch.overrides.get_overridable_functions()[owners[module]]
+        ):
+            raise NotSupported(f"{function} is no operator of this torch")
+
+
+class Judge:
+    """Of all calls of one program."""
+
+    def __init__(self, program: Program, about: Message, contract: Contract) -> None:
+        require_operators(about["functions"])
+        self._plain = program.torch_function()
+        self._device, self._contract = program.device, contract
+        self._backward, self.draws = about["backward"], about["draws"]
+
+    def prepare(self, call: Message, buffers: Sequence[bytearray]) -> Callable[[], "Trial"]:
+        """Raises NotSupported if eager does not take the call."""
+        setup = Setup(call, buffers, self._device, self._backward)
+        try:
+            eager = setup.observe(self._plain)
+        except Exception as error:
+            raise NotSupported(f"eager rejects the call: {error}") from None
+        return functools.partial(Trial, setup, self._plain, eager, self._contract)
+
+    def judge(self, compiled: Call, trial: "Trial") -> Message:
+        torch.manual_seed(0)
+        trial.actual.finish(compiled)
+        return trial.with_draws(self.draws, compiled) if self.draws else trial.verdict()
+
+
+class Trial:
+    """One call. It stands in a batch where a fusion's Memory does."""
+
+    def __init__(
+        self, setup: Setup, plain: Callable[..., Any], eager: Observation, contract: Contract
+    ) -> None:
+        self._setup, self._plain, self._eager, self._contract = setup, plain, eager, contract
+        self.actual = setup.start()
+        self.inputs = self.actual.inputs
+
+    @staticmethod
+    def finish(trials: Sequence["Trial"], outputs: Sequence[Any]) -> list[Reply]:
+        """The verdicts of calls that went through one graph."""
+        for trial, own in zip(trials, outputs, strict=True):
+            trial.actual.take(own)
+        differentiate([trial.actual for trial in trials])
+        return [(trial.verdict(), []) for trial in trials]
+
+    def verdict(self) -> Message:
+        envelope = Envelope(self._setup, self._plain, self._eager, self._contract)
+        try:
+            try:
+                structure.check_types(self.actual, self._eager)
+            except Wrong:
+                # A size that depends on the data may depend on its rounding too.
+                while not envelope.sizes_vary and envelope.widen():
+                    pass
+                if not envelope.sizes_vary:
+                    raise
+                return {"elements": 1, "unjudged": 1}
+            counts = check_values(self.actual, self._eager, envelope)
+            structure.check_aliases(self.actual, self._eager, self._contract)
+            structure.check_layouts(self.actual, self._eager, self._contract)
+        except Wrong as wrong:
+            return wrong.reply
+        return counts
+
+    def with_draws(self, count: int, compiled: Call) -> Message:
+        def again(reseeds: bool) -> Sequence[torch.Tensor]:
+            if reseeds:
+                torch.manual_seed(0)
+            return compiled(*self._setup.start().inputs)
+
+        outputs = self.actual.outputs
+        self._plain = replay = Replay(self._plain, [y.clone() for y in outputs[-count:]])
+        try:
+            self._eager = self._setup.observe(replay)
+        except Exception as error:
+            raise NotSupported(f"eager rejects the call with these draws: {error}") from None
+        verdict = self.verdict()
+        try:
+            if "failure" not in verdict and len(replay.draws) == count:
+                check_draws(replay.draws, outputs, again)
+        except Wrong as wrong:
+            return wrong.reply
+        return verdict

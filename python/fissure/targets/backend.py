@@ -1,0 +1,34 @@
+"""torch.compile with Fissure's own back end, which is how its compiler takes programs."""
+
+import torch
+
+from fissure._backend import backend
+from fissure.targets import Contract, Support
+from fissure.targets._compile_styles import rarely
+from fissure.targets.inductor import Inductor
+
+
+class Backend(Inductor):
+    support = Support(
+        languages=["program"],
+        program_styles={
+            "shapes": Inductor.support.program_styles["shapes"],
+            "graph_breaks": Inductor.support.program_styles["graph_breaks"],
+            "mode": rarely(30, "reduce-overhead"),
+        },
+    )
+    contract = Contract(rounds_casts=False, signs_zeros=False, extra_ulps=8, exact_remainders=False)
+    remedies = (
+        ("fissure", {"backend": "aot_eager"}),
+        *Inductor.remedies[1:],
+    )
+    packages = ("fissure", "torch")
+    backend = "fissure"
+    repro = Inductor.repro
+
+    @classmethod
+    def warm_up(cls, device: str) -> None:
+        # A build folder is no installation, and has no entry point.
+        if "fissure" not in torch.compiler.list_backends():
+            torch._dynamo.register_backend(backend, "fissure")
+        super().warm_up(device)
