@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import importlib
 import re
 import zlib
@@ -20,8 +21,10 @@ from fissure.targets import (
     Program,
     Support,
     Target,
+    _compile_styles,
     _inductor_savings,
 )
+from fissure.targets._compile_styles import rarely
 
 # How the layers below Dynamo word a limit that they know of.
 _KNOWN_LIMIT = re.compile(r"does not yet (handle|support)|not (currently|yet) supported")
@@ -29,8 +32,24 @@ _KNOWN_LIMIT = re.compile(r"does not yet (handle|support)|not (currently|yet) su
 # Fusion differs in company, so one case in so many is traced by itself.
 _ONE_ALONE_IN = 16
 
-# A storage with a name is one that inputs share. AOTAutograd then treats the whole graph apart.
-_SHARES_STORAGE = re.compile(r"^ *\w+ = storage ", re.MULTILINE)
+# Switches that users turn, and that change what is compiled.
+_FLAGS = {
+    "dynamo.specialize_float": ["True"],
+    "functorch.activation_memory_budget": ["0.0", "0.5"],
+    "functorch.aggressive_recomputation": ["True"],
+    "inductor.allow_buffer_reuse": ["False"],
+    "inductor.cpp.enable_loop_tail_vec": ["False"],
+    "inductor.cpp.simdlen": ["256", "1"],
+    "inductor.cpp_wrapper": ["True"],
+    "inductor.emulate_precision_casts": ["True"],
+    "inductor.enable_auto_functionalized_v2": ["False"],
+    "inductor.freezing": ["True"],
+    "inductor.loop_ordering_after_fusion": ["False"],
+    "inductor.memory_planning": ["True"],
+    "inductor.pattern_matcher": ["False"],
+    "inductor.realize_reads_threshold": ["1"],
+    "inductor.unroll_reductions_threshold": ["1", "64"],
+}
 
 Inputs = Mapping[int, Sequence[Any]]
 Results = Mapping[int, Sequence[Any] | None]
@@ -46,6 +65,15 @@ class Inductor(Target):
             "shapes": ["static", "dynamic", "automatic"],
             "updates": ["last", "early", "sliced"],
             "reshape": ["reshape", "view"],
+        },
+        languages=["fusion", "program"],
+        program_styles={
+            "backend": ["inductor"],
+            "shapes": ["static", "static", "automatic", "automatic", "automatic", "dynamic"],
+            "graph_breaks": rarely(40, "middle", "middle", "everywhere"),
+            "export": rarely(60, "export", "export", "export", "aoti"),
+            "mode": rarely(80, "max-autotune", "reduce-overhead"),
+            **{flag: rarely(150, *values) for flag, values in _FLAGS.items()},
         },
     )
     contract = Contract(
@@ -65,6 +93,8 @@ class Inductor(Target):
         ("eager", {"backend": "none"}),
     )
 
+    backend = "inductor"
+    """A subclass may name another back end of torch.compile."""
     packages = ("torch", "triton")
     batch_size = 32
 
@@ -80,48 +110,80 @@ class Inductor(Target):
         _inductor_savings.apply()
         if device == "cpu":
             # The first compilation probes the host compiler, which takes many seconds.
-            torch.compile(lambda x: x.sin().sum(0), dynamic=True)(torch.ones(20, 21))
+            first = torch.compile(lambda x: x.sin().sum(0), backend=cls.backend, dynamic=True)
+            first(torch.ones(20, 21, requires_grad=True)).sum().backward()
         else:
             # Importing Inductor's lowerings would start CUDA, and asking for a GPU, even by way of
             # NVML, starts a thread. Either rules out a fork.
             with contextlib.suppress(ImportError):
                 importlib.import_module("triton")
 
+    def _styled(self, program: Program) -> Program:
+        """A lesser back end stays, as that is how a failure's layer is found."""
+        if program.style.get("backend", "inductor") not in ("inductor", "fissure"):
+            return program
+        return dataclasses.replace(program, style={**program.style, "backend": self.backend})
+
     def compile(self, program: Program) -> Call:
         torch.compiler.reset()
-        return _compile_alone(program)
+        return _compile_alone(self._styled(program))
+
+    def contract_for(self, program: Program) -> Contract:
+        if not _compile_styles.export_kind(program) and program.style.get("mode") is None:
+            return self.contract
+        # An exported program promises values alone, and a CUDA graph works on copies.
+        return dataclasses.replace(self.contract, shares_views=False, keeps_strides=False)
 
     def batch_key(self, program: Program) -> object:
-        options = _options(program)
+        program = self._styled(program)
+        options = _compile_styles.arguments(program)
         if options["backend"] == "none" or type(self).compile is not Inductor.compile:
+            return None
+        if not _compile_styles.is_plain(program) or "mode" in options or not options["fullgraph"]:
             return None
         if _has_cpp_kernels(program):
             return ()
         goes_alone = (
             # Equal sizes of different cases would become one symbol, with guards between them.
             options["dynamic"]
-            or _SHARES_STORAGE.search(program.text)
+            # AOTAutograd treats a whole graph apart if any of its inputs share a storage.
+            or _compile_styles.shares_storage(program)
             or zlib.crc32(program.text.encode()) % _ONE_ALONE_IN == 0
         )
         return None if goes_alone else tuple(options.items())
 
     def compile_batch(self, programs: Sequence[Program]) -> BatchCall:
         torch.compiler.reset()
+        programs = [*map(self._styled, programs)]
         return (_build_together if _has_cpp_kernels(programs[0]) else _trace_together)(programs)
 
     def repro(self, program: Program) -> str:
-        options = _options(program)
-        arguments = ", ".join(f"{key}={value!r}" for key, value in options.items())
-        call = "fusion" if options["backend"] == "none" else f"torch.compile(fusion, {arguments})"
-        return f"{program.torch_source}\n\ncall = {call}\n"
+        return f"{program.torch_source}\n\n{_compile_styles.source(self._styled(program))}"
+
+
+class Decompositions(Inductor):
+    """All of torch.compile but Inductor's own passes and code generators, at several times the speed."""
+
+    backend = "aot_eager_decomp_partition"
+    support = dataclasses.replace(
+        Inductor.support,
+        program_styles={
+            key: values
+            for key, values in Inductor.support.program_styles.items()
+            if key not in ("backend", "mode") and not key.startswith("inductor.")
+        },
+    )
+    remedies = (("decompositions", {"backend": "aot_eager"}), *Inductor.remedies[1:])
+    repro = Inductor.repro
 
 
 def _compile_alone(program: Program) -> Call:
     plain = program.torch_function()
-    if _options(program)["backend"] == "none":
+    if _compile_styles.arguments(program)["backend"] == "none":
         return plain
-    compiled = torch.compile(plain, **_options(program))
-    graphs = 0
+    scope = {program.function_name: plain, "torch": torch}
+    compiled = program.run(_compile_styles.source(program), **scope).call
+    graphs = int(_compile_styles.export_kind(program) is not None)
 
     def call(*inputs: Any) -> Sequence[torch.Tensor]:
         nonlocal graphs
@@ -186,7 +248,7 @@ def _trace_together(programs: Sequence[Program]) -> BatchCall:
     def together(calls: Inputs) -> Inputs:
         return {i: fusions[i](*inputs) for i, inputs in calls.items()}
 
-    compiled = torch.compile(together, **_options(programs[0]))
+    compiled = torch.compile(together, **_compile_styles.arguments(programs[0]))
     graphs: list[Inputs] = []  # The inputs that each was compiled for.
 
     def reuse(i: int, inputs: Sequence[Any]) -> Sequence[Any] | None:
@@ -215,16 +277,8 @@ def _trace_together(programs: Sequence[Program]) -> BatchCall:
     return call
 
 
-def _options(program: Program) -> dict[str, Any]:
-    return {
-        "backend": program.style.get("backend", "inductor"),
-        "dynamic": {"static": False, "dynamic": True}.get(program.style.get("shapes", "")),
-        "fullgraph": True,  # Whatever would fall back to eager raises instead.
-    }
-
-
 def _has_cpp_kernels(program: Program) -> bool:
-    return program.device == "cpu" and _options(program)["backend"] == "inductor"
+    return program.device == "cpu" and _compile_styles.arguments(program)["backend"] == "inductor"
 
 
 def _graphs() -> int:
