@@ -110,8 +110,8 @@ class Inductor(Target):
         _inductor_savings.apply()
         if device == "cpu":
             # The first compilation probes the host compiler, which takes many seconds.
-            first = torch.compile(lambda x: x.sin().sum(0), backend=cls.backend, dynamic=True)
-            first(torch.ones(20, 21, requires_grad=True)).sum().backward()
+            # A backward pass would start threads.
+            torch.compile(lambda x: x.sin().sum(0), backend=cls.backend, dynamic=True)(torch.ones(20, 21))
         else:
             # Importing Inductor's lowerings would start CUDA, and asking for a GPU, even by way of
             # NVML, starts a thread. Either rules out a fork.

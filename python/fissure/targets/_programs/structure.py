@@ -21,6 +21,10 @@ def check_types(actual: Observation, eager: Observation) -> None:
             if got != wanted:
                 message = f"{name} has the {aspect} {got}, where eager gives {wanted}"
                 raise Wrong("wrong-shape", message, f"{source}.{attribute} == {wanted}")
+        last = a.storage_offset() + sum((n - 1) * step for n, step in zip(a.shape, a.stride(), strict=True))
+        if a.numel() and (last + 1) * a.itemsize > a.untyped_storage().nbytes():
+            holds = f"{source}.untyped_storage().nbytes() > {last * a.itemsize}"
+            raise Wrong("wrong-layout", f"{name} reaches past the end of its storage", holds)
         if name.startswith("output") and e.requires_grad and not a.requires_grad:
             raise Wrong("wrong-shape", f"{name} has lost its gradient", f"{source}.requires_grad")
 
