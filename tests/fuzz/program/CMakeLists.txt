@@ -1,0 +1,1 @@
+fissure_test(program_test SOURCES *.cpp LINKS fissure_program fissure_reducer)

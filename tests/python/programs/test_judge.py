@@ -1,0 +1,78 @@
+"""A program is compiled as a slightly different one, which is either wrong or just as right."""
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+
+import fissure
+from fissure import strategies
+
+
+def case(statements, old, new, x="f32", data="[6, 40] uniform(-2, 2)"):
+    quoted = [text.replace('"', r"\x22") for text in (old, new)]
+    return fissure.Case(
+        f'fissure 2\nprogram\nx = input {x}\n{statements}\nstyle old = "{quoted[0]}"\n'
+        f'style new = "{quoted[1]}"\ncall\nx = {data}\nend\n'
+    )
+
+
+def check(*arguments, **keywords):
+    fissure.check(case(*arguments, **keywords), target="mistaken:Mistaken", device="sim")
+
+
+GRADIENT = {"x": "f32 requires_grad"}
+DROPOUT = "y = F.dropout(x, 0.5)\nz = y * 3\noutput z\nbackward z values(1, 2, 3)"
+MISTAKES = {
+    "a value": ("y = x.sum(1)\noutput y", "x0.sum(1)", "x0[:, 1:].sum(1)", {}, "6 of the 6 elements of output 0"),
+    "one in a million": ("y = x + 1.0\noutput y", "1.0", "1.000001", {"data": "[4] integers(0, 3)"}, "output 0"),
+    "a dtype": ("y = x.sum()\noutput y", ".sum()", ".sum().double()", {}, "the dtype torch.float64"),
+    "sizes": ("y = x.sum(0)\noutput y", "(0)", "(0, True)", {}, r"the sizes \(1, 40\)"),
+    "strides": ("y = x.t() + 1\noutput y", "t0 + 1", "(t0 + 1).contiguous()", {}, "the strides"),
+    "a copy for a view": ("y = x[1:]\noutput y", "[1:]", "[1:].clone()", {}, "does not share memory"),
+    "a view for a copy": ("y = x * 1\noutput y", "x0 * 1", "x0", {}, "shares memory with input 0"),
+    "a lost write": ("x[0] = 5", "x0[0] = 5", "pass", {}, "elements of input 0"),
+    "a write to a gap": ("x.zero_()", "x0.zero_()", "x0.as_strided([3], [1]).zero_()", {"data": "[2] strides=[2] values(7)"}, "the storage of input 0"),
+    "a gradient": ("y = x.sin()\noutput y\nbackward y values(1, -2)", "x0.sin()", "x0.sin() + (x0 - x0.detach())", GRADIENT, "gradient 0"),
+    "no gradient": ("y = x.sin()\noutput y", "x0.sin()", "x0.sin().detach()", GRADIENT, "lost its gradient"),
+    "an exact quotient": ("y = x // 0.1\noutput y", "x0 // 0.1", "(x0 / 0.1).floor()", {"x": "f64", "data": "[1] values(1)"}, "output 0"),
+    "a NaN": ("y = x.relu()\noutput y", "x0.relu()", "torch.fmax(x0, x0 * 0).nan_to_num()", {"data": "[2] values(nan, 1)"}, "expected nan"),
+    "another mask backward": (DROPOUT, "t0 * 3", "t0.detach() * 3 + 3 * F.dropout(x0 - x0.detach(), 0.5)", GRADIENT, "gradient 0"),
+    "a dropout that does not scale": (DROPOUT, "(x0, 0.5)", "(x0, 0.5) / 2", GRADIENT, "output 0"),
+    "another rate": (DROPOUT, "(x0, 0.5)", "(x0, 0.125) * 1.75", GRADIENT, "the wrong mean"),
+    "a draw out of range": ("y = torch.rand_like(x)\noutput y", "rand_like(x0)", "rand_like(x0) * 1.25", {}, "not from 0 to below 1"),
+    "one draw for two": ("y = torch.randn_like(x)\nz = torch.randn_like(y)\noutput z", "torch.randn_like(t0)", "t0.clone()", {}, "the same numbers twice"),
+    "one draw for all calls": ("y = torch.rand_like(x)\noutput y", "torch.rand_like(x0)", "torch.rand(6, 40, generator=torch.Generator())", {}, "in the next call"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_a_mistake_is_found_and_its_script_shows_it(name, monkeypatch, request):
+    statements, old, new, options, message = MISTAKES[name]
+    with pytest.raises(AssertionError, match=message) as failure:
+        check(statements, old, new, **options)
+    monkeypatch.syspath_prepend(request.path.parent)
+    script = "import " + str(failure.value).partition("\nimport ")[2]
+    with pytest.raises(AssertionError):
+        exec(script, {})
+
+
+LIBERTIES = {
+    "another order of a sum": ("y = x.sum(1)\noutput y", "x0.sum(1)", "x0.flip(1).cumsum(1)[:, -1].clone()", {}),
+    "cancellation": ("y = x.exp()\nz = y.log() - x\nw = 1 / z\noutput w", "x0.exp()", "x0.double().exp().float()", {}),
+    "a flipped comparison": ("y = x / 3 * 3 > x\noutput y", "x0 / 3", "x0 * (1 / 3)", {}),
+    "a half that is not rounded": ("y = x * 300 / 300\noutput y", r"x0 * 300\x0a    t1 = t0 / 300", r"x0.float() * 300\x0a    t1 = (t0 / 300).half()", {"x": "f16", "data": "[8] integers(300, 999)"}),
+    "a backward pass in doubles": ("y = x.softmax(1)\noutput y\nbackward y values(1, 2)", "x0.softmax(1)", "x0.double().softmax(1).float()", GRADIENT),
+    "other draws": (DROPOUT, "F.dropout(x0, 0.5)", "x0 * (torch.rand(6, 40) > 0.5) * 2", GRADIENT),
+    "the other zero": ("y = x.relu()\nz = 1 / y\noutput z", "x0.relu()", "x0 * (x0 > 0)", {}),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", LIBERTIES)
+def test_another_sound_implementation_passes(name):
+    statements, old, new, options = LIBERTIES[name]
+    check(statements, old, new, **options)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(strategies.programs())
+def test_eager_agrees_with_itself(program):
+    fissure.check(program, target="mistaken:Mistaken", device="sim")
