@@ -4,6 +4,7 @@ PYTHON ?= python3
 TORCH ?=
 JOBS ?= $(shell nproc)
 FUZZ_FLAGS ?= --time 30s
+PROGRAM_FLAGS ?= --cases 50
 
 BUILD_PACKAGES := ccache clang-19 cmake g++ git libcli11-dev libfmt-dev libgmock-dev libgtest-dev \
   lld ninja-build nlohmann-json3-dev python3-dev python3-venv
@@ -38,8 +39,9 @@ build/foreign/ready: tests/cli/foreign-requirements.txt | dependencies
 test: setup build/foreign/ready ## Run the tests; those that need a GPU are skipped without one
 	ctest --preset default
 
-fuzz: setup ## Run a short campaign, with FUZZ_FLAGS
+fuzz: setup ## Run a short campaign of fusions, with FUZZ_FLAGS, and one of programs, with PROGRAM_FLAGS
 	.venv/bin/fissure fuzz $(FUZZ_FLAGS)
+	.venv/bin/fissure fuzz --language program $(PROGRAM_FLAGS)
 
 lint: setup ## Check all code with clang-format, ruff, mypy and clang-tidy
 	@scripts/install-packages $(LINT_PACKAGES)

@@ -10,6 +10,7 @@
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/campaign/diagnose.h"
 #include "fuzz/campaign/doctor.h"
+#include "fuzz/campaign/import.h"
 #include "fuzz/campaign/known_bugs.h"
 #include "fuzz/campaign/log.h"
 #include "fuzz/campaign/machine.h"
@@ -47,6 +48,7 @@ struct Arguments {
   fuzz::Promotion promotion;
   std::vector<fs::path> folders;
   fs::path file;
+  std::vector<std::string> import_options;
   std::string format;
   std::string kind;
   bool bisect = false;
@@ -260,22 +262,35 @@ void declare_replay(CLI::App& app, Arguments& a) {
 void declare_reduce(CLI::App& app, Arguments& a) {
   CLI::App& command = *app.add_subcommand("reduce", "Minimize a failing case and write its repros");
   fuzz::CampaignSettings& c = a.campaign;
-  path(command, "CASE", "", a.file, "A case file")->required();
+  path(command, "CASE", "", a.file, "A case file, or a script or .pt2 file to import")->required();
   path(command, "--out", "DIR", c.out, "Where to write (fissure-out/<name>-reduced)");
   time(command, "--time", c.seconds, "How long it all takes (by default, 60s go to the reduction)");
   add_jobs(command, a);
   command.add_flag("--sanitize", c.sanitize, "Also run the result under compute-sanitizer");
+  command.add_flag_callback(
+      "--trust", [&] { a.import_options.emplace_back("--trust"); },
+      "Run a script unconfined, with all your rights");
+  option(
+      command, "--read", "PATH", [&](auto& text) { a.import_options.push_back("--read=" + text); },
+      "A file or folder that a script may read")
+      ->trigger_on_parse();
   add_rig(command, a);
-  command.callback([&] {
-    if (c.out.empty()) c.out = "fissure-out" / (a.file.stem() += "-reduced");
-    if (fuzz::holds_only_programs({&a.file, 1})) a.expect_programs();
+  const auto reduce = [&](const fs::path& file) {
+    if (fuzz::holds_only_programs({&file, 1})) a.expect_programs();
     const fuzz::Rig rig = a.set_up_within(c.seconds);
     if (c.sanitize) fuzz::require_sanitizer(rig);
     fuzz::catch_stop_signals();
     fuzz::reduce_file(
-        rig, a.file, c.out,
+        rig, file, c.out,
         {.seconds = c.seconds.value_or(c.reduce_seconds), .jobs = c.jobs, .sanitize = c.sanitize});
     a.status = kFindings;
+  };
+  command.callback([&, reduce] {
+    if (c.out.empty()) c.out = "fissure-out" / (a.file.stem() += "-reduced");
+    if (!fuzz::is_script(a.file)) return reduce(a.file);
+    if (!a.machine.python.empty())
+      a.import_options.push_back("--python=" + a.machine.python.string());
+    fuzz::with_imported_cases(a.file, a.import_options, reduce);
   });
 }
 
@@ -435,11 +450,10 @@ int run(int count, char** words) {
     declare(app, a);
   }
   // The importer parses its own arguments.
-  app.add_subcommand("import", "Run an nvFuser script, and record it as a case");
+  app.add_subcommand("import", "Record a PyTorch or nvFuser script as a case");
   try {
     if (count > 1 && words[1] == std::string_view("import")) {
-      std::vector<std::string> command = fuzz::python_command();
-      command.insert(command.end(), {"-P", "-m", "fissure._importer"});
+      std::vector<std::string> command = fuzz::importer_command();
       command.insert(command.end(), words + 2, words + count);
       fuzz::become(command);
     }

@@ -116,7 +116,9 @@ corpus::Case CaseSource::at(std::int64_t index) const {
   if (index >= corpus_size()) return generated(index - corpus_size());
   if (is_case_file(files_[index])) return corpus::load_case(files_[index]);
   const std::string bytes = choices_in(files_[index]);
-  return generate_from_bytes({reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()});
+  const std::span input(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
+  Choices choices = Choices::from_bytes(input);
+  return fusions_ ? generate_from_bytes(input) : generate_program(choices);
 }
 
 bool CaseSource::can_be_parent(const corpus::Case& stored) const {

@@ -39,6 +39,7 @@ endfunction()
 
 set(case_libraries fissure_generator fissure_targets fissure_campaign)
 fuzz_target(fuzz_cases SOURCES cases.cpp LINKS fissure_sanitized ${case_libraries})
+fuzz_target(fuzz_programs SOURCES programs.cpp LINKS fissure_sanitized fissure_reducer)
 fuzz_target(fuzz_indices SOURCES indices.cpp LINKS fissure_sanitized fissure_generator)
 fuzz_target(fuzz_parser SOURCES parser.cpp LINKS fissure_sanitized)
 fuzz_target(cover_cases SOURCES cases.cpp LINKS fissure_covered ${case_libraries})

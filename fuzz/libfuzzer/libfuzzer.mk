@@ -1,6 +1,6 @@
 # Coverage-guided fuzzing. docs/fuzzing.md has the details.
 
-LIBFUZZER_TARGETS ?= cases indices parser
+LIBFUZZER_TARGETS ?= cases programs indices parser
 LIBFUZZER_FLAGS ?= -max_total_time=60
 LIBFUZZER_OUT ?= fissure-out/libfuzzer
 COVERAGE_FLAGS ?= -max_total_time=120
@@ -28,7 +28,7 @@ libfuzzer: build/default/build.ninja libfuzzer-packages ## Run libFuzzer's targe
 
 test-libfuzzer: ## Run each of them briefly, from a fixed seed and no corpus
 	rm -rf build/libfuzzer-test
-	@for run in cases:500 indices:3000 parser:20000; do \
+	@for run in cases:500 programs:100 indices:3000 parser:20000; do \
 	  $(MAKE) --no-print-directory libfuzzer LIBFUZZER_OUT=build/libfuzzer-test \
 	    LIBFUZZER_TARGETS=$${run%:*} \
 	    LIBFUZZER_FLAGS="-seed=1 -runs=$${run#*:} -verbosity=0 -print_funcs=0 -print_final_stats=1" || exit; \
