@@ -262,7 +262,9 @@ Validity validity_of(const corpus::Program& program, const corpus::Call& call) {
     try {
       Eager eager(mode);
       eager.add_inputs(program, call);
-      for (const Statement& statement : program.statements) eager.run(statement);
+      for (const Statement& statement : program.statements) {
+        if (!eager.run(statement) && statement.types.empty()) return Validity::Unknown;
+      }
       std::vector<int> roots;
       for (const corpus::Gradient& gradient : program.backward) roots.push_back(gradient.output);
       eager.backward(roots);

@@ -72,7 +72,12 @@ class Eager {
   std::unique_ptr<State> state_;
 };
 
-enum class Validity : std::uint8_t { Rejected, Undefined, Defined };
+enum class Validity : std::uint8_t {
+  Rejected,
+  Unknown,  // This libtorch lacks one of its ops, whose types are not given.
+  Undefined,
+  Defined,
+};
 
 /// Of one call, with the program's backward pass.
 Validity validity_of(const corpus::Program& program, const corpus::Call& call);

@@ -27,7 +27,9 @@ from fissure.targets import (
 from fissure.targets._compile_styles import rarely
 
 # How the layers below Dynamo word a limit that they know of.
-_KNOWN_LIMIT = re.compile(r"does not yet (handle|support)|not (currently|yet) supported")
+_KNOWN_LIMIT = re.compile(
+    r"does not yet (handle|support)|not (currently|yet) supported|behavior is banned"
+)
 
 # Fusion differs in company, so one case in so many is traced by itself.
 _ONE_ALONE_IN = 16
@@ -111,7 +113,9 @@ class Inductor(Target):
         if device == "cpu":
             # The first compilation probes the host compiler, which takes many seconds.
             # A backward pass would start threads.
-            torch.compile(lambda x: x.sin().sum(0), backend=cls.backend, dynamic=True)(torch.ones(20, 21))
+            torch.compile(lambda x: x.sin().sum(0), backend=cls.backend, dynamic=True)(
+                torch.ones(20, 21)
+            )
         else:
             # Importing Inductor's lowerings would start CUDA, and asking for a GPU, even by way of
             # NVML, starts a thread. Either rules out a fork.
@@ -195,6 +199,8 @@ def _compile_alone(program: Program) -> Call:
                 raise NotSupported(str(error)) from None
             if _raises(plain, inputs):
                 raise NotSupported("eager PyTorch rejects the call too") from None
+            if isinstance(error, torch._dynamo.exc.TorchRuntimeError):
+                raise error from error.__context__  # Dynamo words all errors of fake tensors alike.
             raise
         finally:
             graphs += _graphs() - graphs_before

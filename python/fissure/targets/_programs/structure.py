@@ -21,7 +21,9 @@ def check_types(actual: Observation, eager: Observation) -> None:
             if got != wanted:
                 message = f"{name} has the {aspect} {got}, where eager gives {wanted}"
                 raise Wrong("wrong-shape", message, f"{source}.{attribute} == {wanted}")
-        last = a.storage_offset() + sum((n - 1) * step for n, step in zip(a.shape, a.stride(), strict=True))
+        last = a.storage_offset() + sum(
+            (n - 1) * step for n, step in zip(a.shape, a.stride(), strict=True)
+        )
         if a.numel() and (last + 1) * a.itemsize > a.untyped_storage().nbytes():
             holds = f"{source}.untyped_storage().nbytes() > {last * a.itemsize}"
             raise Wrong("wrong-layout", f"{name} reaches past the end of its storage", holds)
@@ -36,7 +38,7 @@ def _plain(value: object) -> object:
 def _bytes_of(x: torch.Tensor) -> torch.Tensor:
     size = x.itemsize
     geometry = (*x.shape, size), (*(size * s for s in x.stride()), 1), size * x.storage_offset()
-    return torch.arange(x.untyped_storage().nbytes()).as_strided(*geometry)
+    return torch.arange(x.untyped_storage().nbytes()).as_strided(*geometry).contiguous()
 
 
 def _overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
