@@ -80,6 +80,20 @@ def _become_worker(request: bytes, descriptors: Sequence[int], scratch: str) -> 
     return Channel(socket.socket(fileno=connection))
 
 
+def _with_room_for_frames(work: Callable[[Channel], None], channel: Channel) -> None:
+    """CPython maps 16 KiB for frames whenever a call needs more, and unmaps them on its return.
+
+    A compiler's deep calls cross such a boundary all the time, which took an eighth of Dynamo's
+    and Inductor's time. A frame of just over 1 MiB gets 2 MiB, and leaves the rest to its callees.
+    """
+
+    def roomy() -> None:
+        work(channel)
+
+    roomy.__code__ = roomy.__code__.replace(co_stacksize=1 << 17)
+    roomy()
+
+
 def _kill_group(pid: int) -> None:
     with contextlib.suppress(ProcessLookupError):
         os.killpg(pid, signal.SIGKILL)
@@ -136,7 +150,7 @@ class _Server:
             others = (child.status for child in self._children.values())
             for inherited in (self._control, self._signals, self._wakeup, *others):
                 inherited.close()
-            self._serve(channel)
+            _with_room_for_frames(self._serve, channel)
             status = 0
         except SystemExit as request_to_exit:
             status = request_to_exit.code if isinstance(request_to_exit.code, int) else 1
