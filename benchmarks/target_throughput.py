@@ -184,7 +184,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         limits = [f"--cases={arguments.cases}", f"--seed={arguments.seed}", "--jobs=1"]
-        limits.append(f"--max-ops={arguments.max_ops}")
+        limits += [f"--max-ops={arguments.max_ops}", "--language=fusion"]
         generated = record(work / "generated", "fuzz", *limits, "--out", work / "recording")
         print("| | cases | failures | loop's cases/s | campaign's | ratio |")
         print("|---|--:|--:|--:|--:|--:|")
