@@ -33,6 +33,7 @@ _KNOWN_LIMIT = re.compile(
 
 # Fusion differs in company, so one case in so many is traced by itself.
 _ONE_ALONE_IN = 16
+_GRAPHS_OF_PROGRAMS = 3  # In a batch.
 
 # Switches that users turn, and that change what is compiled.
 _FLAGS = {
@@ -147,14 +148,20 @@ class Inductor(Target):
             return None
         if _has_cpp_kernels(program):
             return ()
+        digest = zlib.crc32(program.text.encode())
         goes_alone = (
             # Equal sizes of different cases would become one symbol, with guards between them.
             options["dynamic"]
             # AOTAutograd treats a whole graph apart if any of its inputs share a storage.
             or _compile_styles.shares_storage(program)
-            or zlib.crc32(program.text.encode()) % _ONE_ALONE_IN == 0
+            or digest % _ONE_ALONE_IN == 0
         )
-        return None if goes_alone else tuple(options.items())
+        if goes_alone or program.language == "fusion":
+            return None if goes_alone else tuple(options.items())
+        # Programs raise often, which spoils their graph, and one whose sizes change makes all its
+        # company dynamic.
+        has_one_call = program.text.count("\ncall\n") == 1
+        return (options["backend"], digest % _GRAPHS_OF_PROGRAMS) if has_one_call else None
 
     def compile_batch(self, programs: Sequence[Program]) -> BatchCall:
         torch.compiler.reset()
