@@ -13,7 +13,7 @@ using corpus::Statement;
 
 constexpr std::string_view kGradient = R"(def gradient(y, values, transposed=False):
     """The values, again and again, in the shape of y."""
-    flat = y.new_tensor(values)[torch.arange(y.numel(), device=y.device) % len(values)]
+    flat = torch.tensor(values, dtype=y.dtype)[torch.arange(y.numel()) % len(values)].to(y.device)
     axes = list(range(y.dim()))[:: -1 if transposed else 1]
     return flat.view([y.shape[axis] for axis in axes]).permute(axes)
 

@@ -331,6 +331,8 @@ Object operate(const Statement& statement, Arguments given, Checks checks) {
     if (on_numbers) operand = Object::of(tensor_of(operand));
   }
   const std::string name = op_name(statement) + (statement.form == Form::Augmented ? "_" : "");
+  if (!given.positional[0].is_tensor() && (name == "add" || name == "mul"))
+    std::ranges::reverse(given.positional);
   const Object result = call_operator(name, given, checks);
   return on_numbers ? Object::of(result.tensor.item()) : result;
 }
@@ -422,8 +424,9 @@ std::string operator_name(std::string_view spelling) {
 
 std::vector<const c10::FunctionSchema*> schemas_of(const std::string& operator_name) {
   std::vector<const c10::FunctionSchema*> schemas;
-  for (const c10::OperatorHandle& handle : overloads_of(operator_name))
-    schemas.push_back(&handle.schema());
+  for (const c10::OperatorHandle& handle : overloads_of(operator_name)) {
+    if (!handle.hasTag(at::Tag::generated)) schemas.push_back(&handle.schema());
+  }
   return schemas;
 }
 

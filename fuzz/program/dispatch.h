@@ -48,7 +48,7 @@ Object evaluate(const corpus::Statement& statement, const Scope& scope, Checks c
 /// "linalg_det" for torch.linalg.det.
 std::string operator_name(std::string_view spelling);
 
-/// Of all overloads.
+/// Of the overloads that Python has.
 std::vector<const c10::FunctionSchema*> schemas_of(const std::string& operator_name);
 
 }  // namespace fissure::fuzz

@@ -98,9 +98,13 @@ struct Eager::State {
         std::ranges::any_of(operands, [&](auto& x) { return comes_of_overlap(x); })) {
       throw Undefined("a write beside a view of a tensor that overlaps itself");
     }
+    const bool has_out = std::ranges::count(statement.keywords, "out", &corpus::Keyword::name) > 0;
+    const Dims out_sizes = has_out && !operands.empty() ? operands.back().sizes().vec() : Dims();
     const Context context(statement);
     Object result = as_user_error(
         [&] { return fuzz::evaluate(statement, scope, {checks, reads_all_results}); });
+    if (checks && has_out && !operands.empty() && operands.back().sizes().vec() != out_sizes)
+      throw Undefined("an out= of other sizes, which is deprecated");
     std::vector<at::Tensor> results;
     collect_tensors(result, results);
     for (const at::Tensor& y : results) {

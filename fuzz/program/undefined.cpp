@@ -93,8 +93,13 @@ void require_separate_writes(const OperatorCall& call) {
   const bool is_elementwise =
       call.is_pointwise || call.name == "copy_" || call.name.starts_with("_foreach");
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-    const c10::AliasInfo* alias = call.schema.arguments()[i].alias_info();
-    if (alias == nullptr || !alias->isWrite()) continue;
+    const c10::Argument& parameter = call.schema.arguments()[i];
+    // Batch norm's schema does not tell that it updates its statistics.
+    const bool is_written = parameter.alias_info() != nullptr
+                                ? parameter.alias_info()->isWrite()
+                                : parameter.name().starts_with("running_") &&
+                                      argument(call, "training") != c10::IValue(false);
+    if (!is_written) continue;
     const std::vector<Tensor> targets = tensors_in(call.arguments[i]);
     for (std::size_t t = 0; t < targets.size(); ++t) {
       require(!overlaps_itself(targets[t]), "a write through a view that overlaps itself");

@@ -214,6 +214,7 @@ class PythonTarget : public Target {
         declared["arrays"] == "torch" &&
         (support["languages"].empty() || support_.languages.contains("program"));
     declared["remedies"].get_to(remedies_);
+    declared["baseline"].get_to(baseline_);
     facts_ = {.timeout = declared["timeout"], .batch_size = declared["batch_size"]};
     if (settings_.timeout == 0) settings_.timeout = facts_.timeout;
     script_.arrays = declared["arrays"] == "torch" ? reports::python::Arrays::Torch
@@ -255,6 +256,12 @@ class PythonTarget : public Target {
       for (const auto& [key, value] : style) variant.style[key] = value;
     }
     return variants;
+  }
+
+  [[nodiscard]] std::optional<corpus::Case> baseline(const corpus::Case& test_case) const override {
+    corpus::Case variant = test_case;
+    for (const auto& [key, value] : baseline_) variant.style[key] = value;
+    return variant.style == test_case.style ? std::nullopt : std::optional(variant);
   }
 
   void begin_case() override {
@@ -417,6 +424,7 @@ class PythonTarget : public Target {
   std::vector<CallTrait> declined_;
   TargetFacts facts_;
   std::vector<std::pair<std::string, Style>> remedies_;
+  Style baseline_;
 
   // Of the case at hand.
   bool is_loaded_ = false;

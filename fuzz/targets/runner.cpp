@@ -99,6 +99,20 @@ class TargetRunner : public Runner {
   }
 
   Verdict judge_alone(const corpus::Case& test_case) {
+    Verdict verdict = judge_as_it_is(test_case);
+    const auto baseline = verdict.failure ? target_->baseline(test_case) : std::nullopt;
+    if (!baseline) return verdict;
+    const std::optional<oracles::Failure> failure = judge_as_it_is(*baseline).failure;
+    if (!failure || failure->kind != verdict.failure->kind ||
+        failure->call != verdict.failure->call)
+      return verdict;
+    verdict.failure.reset();
+    ++verdict.declined;
+    ++verdict.declines["it fails without the target's own code too"];
+    return verdict;
+  }
+
+  Verdict judge_as_it_is(const corpus::Case& test_case) {
     target_->begin_case();
     Verdict verdict = judge_calls(
         test_case, [&](int call, auto& inputs) { return target_->run(test_case, call, inputs); });

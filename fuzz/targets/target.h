@@ -46,6 +46,13 @@ class Target {
   }
   virtual void prepare(std::span<const corpus::Case> /*cases*/) {}
 
+  /// The case as it runs without the target's own code, where the target is part of another
+  /// compiler. What fails there too is not the target's.
+  [[nodiscard]] virtual std::optional<corpus::Case> baseline(
+      const corpus::Case& /*test_case*/) const {
+    return std::nullopt;
+  }
+
   /// Forgets the latest case: the calls that follow, in their order, are another's.
   virtual void begin_case() = 0;
 

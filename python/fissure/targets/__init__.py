@@ -129,6 +129,9 @@ class Target:
     remedies: Sequence[tuple[str, Mapping[str, str]]] = ()
     """Named changes of style that each leave out more of the compiler. The first under which a
     failing case passes names the layer at fault."""
+    baseline: Mapping[str, str] = types.MappingProxyType({})
+    """For a part of another compiler: the change of style that leaves the target's own code out.
+    A call that fails the same way under it is declined."""
     arrays = "torch"
     """Whose tensors it takes and gives: "torch" or "numpy"."""
     packages: Sequence[str] = ()

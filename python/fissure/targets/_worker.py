@@ -79,6 +79,7 @@ def _greeting(target: Target) -> Message:
         "support": {**{key: list(names) for key, names in support.items()}, **styles},
         "contract": dataclasses.asdict(target.contract),
         "remedies": [[name, dict(style)] for name, style in target.remedies],
+        "baseline": dict(target.baseline),
         "arrays": target.arrays,
         "timeout": float(target.timeout),
         "batch_size": max(int(target.batch_size), 1),

@@ -1,11 +1,13 @@
 """torch.compile with Fissure's own back end, which is how its compiler takes programs."""
 
+from types import MappingProxyType
+
 import torch
 
 from fissure._backend import backend
 from fissure.targets import Contract, Support
 from fissure.targets._compile_styles import rarely
-from fissure.targets.inductor import Inductor
+from fissure.targets.inductor import Decompositions, Inductor
 
 
 class Backend(Inductor):
@@ -18,10 +20,9 @@ class Backend(Inductor):
         },
     )
     contract = Contract(rounds_casts=False, signs_zeros=False, extra_ulps=8, exact_remainders=False)
-    remedies = (
-        ("fissure", {"backend": "aot_eager"}),
-        *Inductor.remedies[1:],
-    )
+    # PyTorch's own layers have bugs enough, which `--target aot` finds.
+    baseline = MappingProxyType({"backend": Decompositions.backend})
+    remedies = (("fissure", baseline),)
     packages = ("fissure", "torch")
     backend = "fissure"
     repro = Inductor.repro

@@ -63,8 +63,10 @@ class Given(TorchFunctionMode):
         args: Sequence[Any] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
+        if (op := getattr(function, "__name__", "")) == "bernoulli":
+            args = [args[0].clamp(0, 1), *args[1:]]  # It may have been jittered.
         own = function(*args, **(kwargs or {}))
-        if (op := getattr(function, "__name__", "")) not in _RANDOM:
+        if op not in _RANDOM:
             return own
         copies = [x.detach().clone() if isinstance(x, torch.Tensor) else x for x in args]
         self.draws.append(draw := Draw(op, copies, kwargs or {}))

@@ -49,6 +49,8 @@ _ARITHMETIC = _SIGNED_ARITHMETIC | _names("""
     arange embedding_dense_backward unfold_backward col2im max_pool2d_with_indices_backward
 """)
 _REMAINDERS = _names("fmod remainder")
+_ELEMENTARY = _names("_to_copy copy div pow atan2 hypot mean _softmax _log_softmax")
+_TAKE_PROBABILITIES = _names("binary_cross_entropy")
 _CASTS = _names("_to_copy copy")
 # These are right to a few ulps even where their result is tiny.
 _RELATIVE = _names("div reciprocal sqrt rsqrt exp exp2 pow mean var std var_mean")
@@ -129,6 +131,10 @@ class Jitter(TorchDispatchMode):
         name = op.overloadpacket.__name__.removeprefix("_foreach_").removesuffix("_")
         if kwargs.get("rounding_mode") == "floor":
             name = "floor_divide"
+        elif "decimals" in kwargs:
+            name = "scaled round"
+        elif name in _TAKE_PROBABILITIES:
+            args = [args[0].clamp(0, 1), *args[1:]]
         self.ops += 1
         self.met_halves |= any(
             _is_half(getattr(x, "dtype", x)) for x in tree_leaves((args, kwargs))
@@ -202,12 +208,28 @@ class Jitter(TorchDispatchMode):
             absolute = absolute * 2**-29
 
         shaken = exact if exact and name in _CASTS else run(lambda x: self._moved(x, inner))
+        # Of an op that is a formula, equal ones make different things of an infinity: a * (x - m)
+        # has a sign, where a * x - a * m is NaN. Any that meets a NaN must keep it.
+        is_formula = (
+            not is_arithmetic
+            and name not in _ELEMENTARY
+            and (len(tensors) > 1 or torch.Tag.pointwise not in op.tags)
+        )
+        formula_matters = is_formula and any(_is_inexact(x) and x.isinf().any() for x in tensors)
+        has_no_nan = formula_matters and not any(
+            _is_inexact(x) and x.isnan().any() for x in tensors
+        )
         others = []
         for i, (y, z) in enumerate(zip(results, shaken, strict=False)):
             if _is_inexact(y) and y.shape == z.shape:
                 # A narrow result may be left unrounded, so its own rounding is never scaled down.
                 outer = torch.finfo(y.dtype).eps if y.itemsize < 4 else 0
                 z = self._moved(z, inner + outer, absolute if y.shape == first.shape else 0)
+                if formula_matters:
+                    z = z.where(
+                        z.isfinite(),
+                        torch.where(z.isnan(), z.nan_to_num(1) if has_no_nan else z, torch.nan),
+                    )
                 if exact:
                     z = torch.where(_agree(y, exact[i]), exact[i], z)
             others.append(z)

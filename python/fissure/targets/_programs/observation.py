@@ -86,7 +86,9 @@ class Observation:
         seeds = []
         for i, y in enumerate(self.outputs):
             if y.requires_grad and i in given:
-                values = y.new_tensor([float(value) for value in given[i]["values"]])
+                values = torch.tensor(
+                    [*map(float, given[i]["values"])], dtype=y.dtype, device=y.device
+                )
                 flat = values[torch.arange(y.numel(), device=y.device) % len(values)]
                 axes = list(range(y.dim()))[:: -1 if given[i]["transposed"] else 1]
                 seeds.append((y, flat.view([y.shape[axis] for axis in axes]).permute(axes)))
