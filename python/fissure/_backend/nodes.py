@@ -61,7 +61,8 @@ def is_view(node: Node) -> bool:
     if is_item(node):
         return is_view(operand(node))
     op = op_of(node)
-    return op is not None and (op.is_view or op in _UNSAFE_VIEWS)
+    # The backward pass of a product takes the conjugate of a Python number, too.
+    return op is not None and (op.is_view or op in _UNSAFE_VIEWS) and isinstance(node.args[0], Node)
 
 
 def base_of(node: Node) -> Node:

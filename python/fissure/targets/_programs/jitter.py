@@ -49,8 +49,8 @@ _ARITHMETIC = _SIGNED_ARITHMETIC | _names("""
     arange embedding_dense_backward unfold_backward col2im max_pool2d_with_indices_backward
 """)
 _REMAINDERS = _names("fmod remainder")
-_ELEMENTARY = _names("_to_copy copy div pow atan2 hypot mean _softmax _log_softmax")
-_TAKE_PROBABILITIES = _names("binary_cross_entropy")
+# What these make of an infinity is IEEE 754's to say, or is relied on by masks.
+_ELEMENTARY = _names("div pow atan2 hypot mean _softmax _log_softmax")
 _CASTS = _names("_to_copy copy")
 # These are right to a few ulps even where their result is tiny.
 _RELATIVE = _names("div reciprocal sqrt rsqrt exp exp2 pow mean var std var_mean")
@@ -133,7 +133,7 @@ class Jitter(TorchDispatchMode):
             name = "floor_divide"
         elif "decimals" in kwargs:
             name = "scaled round"
-        elif name in _TAKE_PROBABILITIES:
+        elif name == "binary_cross_entropy":  # It raises if its operand has been moved past 1.
             args = [args[0].clamp(0, 1), *args[1:]]
         self.ops += 1
         self.met_halves |= any(
@@ -148,92 +148,100 @@ class Jitter(TorchDispatchMode):
         results = tree_leaves((result, _written(op, args, kwargs)))
         if not any(map(_is_inexact, results)):
             return result
+        others = results
         if "empty" in name:
             others = [self._noise(results[0]) * 1e4]
-        else:
-            others = self._rounded_otherwise(op, name, before, results) if rounds else results
+        elif rounds:
+            others = self._rounded_otherwise(_Repeated(op, name, before, results))
         keeps_signs = self._contract.signs_zeros or name in _SIGNED_ARITHMETIC | _CASTS
         for y, other in zip(results, others, strict=False):
-            if _is_inexact(y) and y.shape == other.shape and not (y.numel() and 0 in y.stride()):
+            if _is_inexact(y) and not (y.numel() and 0 in y.stride()):
                 if not keeps_signs and y.is_floating_point() and y.itemsize > 1:
                     other = torch.where(other == 0, other.copysign(self._noise(other)), other)
                 y.copy_(self.flushed(other.to(y.dtype)))
         return result
 
-    def _rounded_otherwise(
-        self, op: Any, name: str, operands: Any, results: list[Any]
-    ) -> list[Any]:
-        """The op in 64 bits, on operands and with results that are off by a few roundings."""
-
-        def run(change: Callable[[torch.Tensor], torch.Tensor]) -> list[Any]:
-            args, kwargs = tree_map(
-                lambda x: change(x) if _is_inexact(x) else _widened(x), operands
-            )
-            try:
-                found = tree_leaves((op(*args, **kwargs), _written(op, args, kwargs)))
-            except RuntimeError:  # It has no kernel for doubles, or its operands left its domain.
-                found = results
-            return [_widened(z) for z in found]
-
-        is_arithmetic = name in _ARITHMETIC or name in _REMAINDERS
-        exact = None
-        if name in _CASTS or (is_arithmetic and all(map(_is_short, tree_leaves(operands)))):
-            exact = run(torch.clone)
-            if all(
-                _agree(y, z).all() for y, z in zip(results, exact, strict=False) if _is_inexact(y)
-            ):
-                return results
-
-        tensors = [x for x in tree_leaves(operands) if isinstance(x, torch.Tensor)]
-        first = next(y for y in results if _is_inexact(y))
-        roundings = 2.0
-        if torch.Tag.pointwise not in op.tags and name not in _CASTS:
-            terms = [max(x.numel() // max(first.numel(), 1), *x.shape, 1) for x in tensors]
-            roundings += math.sqrt(max(terms, default=first.numel()))
-        absolute: Any = 0
-        if not is_arithmetic and name not in _CASTS:
+    def _errors(self, call: "_Repeated") -> tuple[float, Any]:
+        """The relative error inside the op, and the absolute error of its result."""
+        roundings, absolute = 2.0, 0.0
+        if not call.is_pointwise:
+            results = max(call.first.numel(), 1)
+            terms = [max(x.numel() // results, *x.shape, 1) for x in call.tensors]
+            roundings += math.sqrt(max(terms, default=results))
+        if not call.is_arithmetic:
             roundings += self._contract.extra_ulps / REACH
-            if name not in _RELATIVE:
-                absolute = self._amplitude * self._contract.absolute_error / REACH
-                # A backward op multiplies its function's error by the gradient.
-                if name.endswith("_backward") and tensors[0].shape == first.shape:
-                    absolute = absolute * tensors[0].abs().nan_to_num(1, 1).clamp(min=1)
-        is_double = first.dtype == wide(first.dtype)
-        inner = (
-            self._amplitude
-            * roundings
-            * torch.finfo(torch.float64 if is_double else torch.float32).eps
-        )
-        if is_double:
-            absolute = absolute * 2**-29
+            if call.name not in _RELATIVE:
+                absolute = self._contract.absolute_error / REACH / torch.finfo(torch.float32).eps
+        is_double = call.first.dtype == wide(call.first.dtype)
+        unit = self._amplitude * torch.finfo(torch.float64 if is_double else torch.float32).eps
+        # A backward op multiplies its function's error by the gradient.
+        if call.name.endswith("_backward") and call.tensors[0].shape == call.first.shape:
+            return unit * roundings, unit * absolute * call.tensors[0].abs().nan_to_num(1, 1).clamp(
+                min=1
+            )
+        return unit * roundings, unit * absolute
 
-        shaken = exact if exact and name in _CASTS else run(lambda x: self._moved(x, inner))
-        # Of an op that is a formula, equal ones make different things of an infinity: a * (x - m)
-        # has a sign, where a * x - a * m is NaN. Any that meets a NaN must keep it.
-        is_formula = (
-            not is_arithmetic
-            and name not in _ELEMENTARY
-            and (len(tensors) > 1 or torch.Tag.pointwise not in op.tags)
+    def _rounded_otherwise(self, call: "_Repeated") -> list[Any]:
+        """The op in 64 bits, on operands and with results that are off by a few roundings."""
+        exact = call.run(torch.clone) if call.may_be_exact() else None
+        pairs = zip(call.results, exact or [], strict=False)
+        if exact and all(_agree(y, z).all() for y, z in pairs if _is_inexact(y)):
+            return call.results
+        inner, absolute = self._errors(call)
+        others = (
+            [*exact] if exact and call.name in _CASTS else call.run(lambda x: self._moved(x, inner))
         )
-        formula_matters = is_formula and any(_is_inexact(x) and x.isinf().any() for x in tensors)
-        has_no_nan = formula_matters and not any(
-            _is_inexact(x) and x.isnan().any() for x in tensors
-        )
-        others = []
-        for i, (y, z) in enumerate(zip(results, shaken, strict=False)):
-            if _is_inexact(y) and y.shape == z.shape:
+        for i, (y, z) in enumerate(zip(call.results, others, strict=True)):
+            if _is_inexact(y):
                 # A narrow result may be left unrounded, so its own rounding is never scaled down.
                 outer = torch.finfo(y.dtype).eps if y.itemsize < 4 else 0
-                z = self._moved(z, inner + outer, absolute if y.shape == first.shape else 0)
-                if formula_matters:
-                    z = z.where(
-                        z.isfinite(),
-                        torch.where(z.isnan(), z.nan_to_num(1) if has_no_nan else z, torch.nan),
-                    )
-                if exact:
-                    z = torch.where(_agree(y, exact[i]), exact[i], z)
-            others.append(z)
+                z = self._moved(z, inner + outer, absolute if y.shape == call.first.shape else 0)
+                z = call.by_another_formula(z)
+                others[i] = torch.where(_agree(y, exact[i]), exact[i], z) if exact else z
         return others
+
+
+class _Repeated:
+    """An op that has run, with copies of its operands in 64 bits."""
+
+    def __init__(self, op: Any, name: str, operands: Any, results: list[Any]) -> None:
+        self._op, self._operands = op, operands
+        self.name, self.results = name, results
+        self.tensors = [x for x in tree_leaves(operands) if isinstance(x, torch.Tensor)]
+        self.first = next(y for y in results if _is_inexact(y))
+        self.is_pointwise = torch.Tag.pointwise in op.tags or name in _CASTS
+        self.is_arithmetic = name in _ARITHMETIC | _REMAINDERS | _CASTS
+
+    def may_be_exact(self) -> bool:
+        is_short = map(_is_short, tree_leaves(self._operands))
+        return self.name in _CASTS or (self.is_arithmetic and all(is_short))
+
+    def run(self, change: Callable[[torch.Tensor], torch.Tensor]) -> list[Any]:
+        args, kwargs = tree_map(
+            lambda x: change(x) if _is_inexact(x) else _widened(x), self._operands
+        )
+        try:
+            found = tree_leaves((self._op(*args, **kwargs), _written(self._op, args, kwargs)))
+        except RuntimeError:  # It has no kernel for doubles, or its operands left its domain.
+            found = self.results
+        return [
+            _widened(z if _is_inexact(y) and _is_inexact(z) and y.shape == z.shape else y)
+            for y, z in zip(self.results, found, strict=True)
+        ]
+
+    def by_another_formula(self, z: torch.Tensor) -> torch.Tensor:
+        """Equal formulas make different things of an infinity.
+
+        a * (x - m) has a sign where a * x - a * m is NaN. But each must keep a NaN that it is given.
+        """
+        is_function = self.is_pointwise and len(self.tensors) == 1
+        if self.is_arithmetic or is_function or self.name in _ELEMENTARY:
+            return z
+        operands = [x for x in self.tensors if _is_inexact(x)]
+        if not any(x.isinf().any() for x in operands):
+            return z
+        has_nan = any(x.isnan().any() for x in operands)
+        return torch.where(z.isinf(), torch.nan, z if has_nan else z.nan_to_num(1))
 
 
 def _agree(y: torch.Tensor, exact: torch.Tensor) -> torch.Tensor:
