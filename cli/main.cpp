@@ -10,21 +10,25 @@
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/campaign/diagnose.h"
 #include "fuzz/campaign/doctor.h"
+#include "fuzz/campaign/export.h"
 #include "fuzz/campaign/import.h"
 #include "fuzz/campaign/known_bugs.h"
 #include "fuzz/campaign/log.h"
 #include "fuzz/campaign/machine.h"
+#include "fuzz/campaign/promote.h"
 #include "fuzz/campaign/reduce_file.h"
 #include "fuzz/campaign/replay.h"
 #include "fuzz/campaign/score.h"
 #include "fuzz/campaign/slurm.h"
 #include "fuzz/campaign/source.h"
 #include "fuzz/faults/faults.h"
+#include "fuzz/triage/comparison.h"
+#include "fuzz/triage/evidence.h"
+#include "fuzz/triage/summarize.h"
 #include "reports/folder.h"
 #include "reports/formats.h"
 #include "reports/phrases.h"
 #include "reports/repros.h"
-#include "reports/signature.h"
 
 namespace fissure::cli {
 namespace {
@@ -46,6 +50,8 @@ struct Arguments {
   fuzz::ScoreSettings score;
   fuzz::Submission submission;
   fuzz::Promotion promotion;
+  fuzz::Relisting relisting;
+  fuzz::ExportSettings exporting;
   std::vector<fs::path> folders;
   fs::path file;
   std::vector<std::string> import_options;
@@ -235,10 +241,11 @@ void declare_replay(CLI::App& app, Arguments& a) {
   CLI::App& command = *app.add_subcommand("replay", "Judge case files, or folders of them");
   paths(command, "PATH", a.replay.paths, "They run in this order, in one process");
   path(command, "--junit", "FILE", a.replay.junit, "Also write the results as JUnit");
-  path(command, "--known", "FILE", a.replay.known_bugs, "A known-bugs file, whose cases may fail");
+  path(command, "--known", "FILE", a.replay.known_bugs,
+       "A known-bugs file, whose cases may fail as listed");
   auto* bisect = command.add_flag("--bisect", a.bisect,
                                   "For `git bisect run`: exit with 125 where a build can't tell");
-  std::vector<std::string> kinds = {std::string(reports::kWrongResult)};
+  std::vector<std::string> kinds = {std::string(fuzz::kWrongResult)};
   for (int kind = 0; kind <= static_cast<int>(oracles::FailureKind::Hang); ++kind) {
     kinds.emplace_back(name_of(static_cast<oracles::FailureKind>(kind)));
   }
@@ -326,12 +333,31 @@ void declare_explain(CLI::App& app, Arguments& a) {
   });
 }
 
+int report_since(const Arguments& a) {
+  const reports::Summary earlier = fuzz::summarize(reports::load_campaign(a.file));
+  const reports::Summary later = a.campaign.out.empty()
+                                     ? fuzz::summarize(fuzz::load_campaigns(a.folders))
+                                     : fuzz::merge_campaigns(a.folders, a.campaign.out);
+  const fuzz::Comparison comparison = fuzz::compare(earlier, later);
+  say(describe(comparison));
+  for (const std::string& doubt : later.doubts) complain(doubt);
+  return std::ranges::count(comparison.appeared, reports::Status::New, &reports::Entry::status) > 0
+             ? kFindings
+         : later.doubts.empty() ? kNothingFound
+                                : kBadInput;
+}
+
 void declare_report(CLI::App& app, Arguments& a) {
-  CLI::App& command = *app.add_subcommand("report", "Merge campaigns into one report");
+  CLI::App& command =
+      *app.add_subcommand("report", "Merge campaigns into one report, or compare them");
+  const fs::path& out = a.campaign.out;
   paths(command, "DIR", a.folders, "Campaigns, shards or earlier reports, in any order");
-  path(command, "--out", "DIR", a.campaign.out, "Where to write")->required();
+  path(command, "--out", "DIR", a.campaign.out, "Where to write; needed unless --since is given");
+  path(command, "--since", "DIR", a.file, "Show what is new, gone and still there since this one");
   command.callback([&] {
-    a.status = conclude(fuzz::merge_campaigns(a.folders, a.campaign.out), a.campaign.out);
+    if (a.file.empty() && out.empty()) throw CLI::RequiredError("--out");
+    a.status =
+        a.file.empty() ? conclude(fuzz::merge_campaigns(a.folders, out), out) : report_since(a);
   });
 }
 
@@ -339,14 +365,49 @@ void declare_promote(CLI::App& app, Arguments& a) {
   CLI::App& command =
       *app.add_subcommand("promote", "Keep a finding as a regression case or a known bug");
   fuzz::Promotion& p = a.promotion;
-  path(command, "FINDING", "", p.finding, "A finding's folder")->required();
+  path(command, "FINDING", "", p.finding, "A finding's folder; with --fixed, also a listed case")
+      ->required();
   path(command, "--into", "DIR", p.into,
        "Where the case goes (corpus/regressions, or beside --known)");
   command.add_option("--name", p.name, "The case's file name (from its signature)")
       ->type_name("NAME");
-  path(command, "--known", "FILE", p.known_bugs, "List it in this known-bugs file");
+  auto* known = path(command, "--known", "FILE", p.known_bugs, "List it in this known-bugs file");
   command.add_option("--link", p.link, "Where the bug is filed")->type_name("URL");
+  auto* same =
+      path(command, "--same-as", "CASE", p.same_as, "Add it to the listed bug that has this case")
+          ->needs(known);
+  command
+      .add_flag("--fixed", p.fixed,
+                "Take it off --known instead, and keep its cases as regression cases")
+      ->needs(known)
+      ->excludes(same);
   command.callback([&] { say("Wrote " + fuzz::promote(p).string()); });
+}
+
+void declare_relist(CLI::App& app, Arguments& a) {
+  CLI::App& command =
+      *app.add_subcommand("relist", "Record the cause of each known bug that has none");
+  path(command, "FILE", "", a.relisting.known_bugs, "A known-bugs file")->required();
+  time(command, "--time", a.relisting.seconds, "The most for learning one trigger (5m)");
+  add_rig(command, a);
+  command.callback([&] {
+    const fuzz::Rig rig = a.set_up();
+    fuzz::catch_stop_signals();
+    a.status = fuzz::relist(rig, a.relisting) > 0 ? kFindings : kNothingFound;
+  });
+}
+
+void declare_export(CLI::App& app, Arguments& a) {
+  CLI::App& command = *app.add_subcommand("export", "Write cases as one pytest or GoogleTest file");
+  paths(command, "PATH", a.exporting.paths, "Case files, findings, or folders of them");
+  path(command, "--out", "FILE", a.exporting.out, "A .py or .cpp file")->required();
+  path(command, "--known", "FILE", a.exporting.known_bugs,
+       "Its bugs are expected failures (the known-bugs.json beside each case)");
+  add_rig(command, a);
+  command.callback([&] {
+    if (fuzz::holds_only_programs(a.exporting.paths)) a.expect_programs();
+    fuzz::export_tests(a.set_up(), a.exporting);
+  });
 }
 
 void declare_submit(CLI::App& app, Arguments& a) {
@@ -386,7 +447,7 @@ void declare_submit(CLI::App& app, Arguments& a) {
     s.seconds = c.seconds;
     if (!c.seconds && !c.cases && c.corpus.empty()) s.seconds = fuzz::kDefaultCampaignSeconds;
     fuzz::submit_to_slurm(s);
-    if (s.wait) a.status = conclude(reports::summarize(reports::load_campaign(s.out)), s.out);
+    if (s.wait) a.status = conclude(fuzz::summarize(reports::load_campaign(s.out)), s.out);
   });
 }
 
@@ -444,9 +505,9 @@ int run(int count, char** words) {
   app.set_version_flag("--version", "fissure " + fuzz::version_and_commit());
   app.require_subcommand(0, 1);
   Arguments a;
-  for (const auto declare :
-       {declare_fuzz, declare_replay, declare_reduce, declare_repro, declare_explain,
-        declare_report, declare_promote, declare_submit, declare_faults, declare_doctor}) {
+  for (const auto declare : {declare_fuzz, declare_replay, declare_reduce, declare_repro,
+                             declare_explain, declare_report, declare_promote, declare_relist,
+                             declare_export, declare_submit, declare_faults, declare_doctor}) {
     declare(app, a);
   }
   // The importer parses its own arguments.

@@ -66,6 +66,7 @@ bool compile(Planning& planning, const Fusion& fusion, std::span<const Argument>
       work.emplace_back(std::move(scheduled));
     }
   }
+  if (work.size() > 1) planning.features.insert("segment:several-kernels");
 
   hook.on_guards(planning.algebra.guards);
   explain_guards(planning);

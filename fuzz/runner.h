@@ -75,6 +75,9 @@ class Runner {
 
   /// Runs a verdict's script where the target runs, and says what came of it.
   virtual std::string run_script(const std::string& /*script*/) { return {}; }
+
+  /// Passes a question of fuzz/campaign/inspector.h to a target in Python, and gives its reply.
+  virtual std::string inspect(const std::string& /*question*/) { return {}; }
 };
 
 /// Throws UserError if the target, a fault or the device is not to be had.

@@ -37,6 +37,13 @@ set_source_files_properties(bindings/module.cpp bindings/cases.cpp PROPERTIES CO
 target_compile_definitions(fissure_extension PRIVATE NDEBUG)
 add_dependencies(fissure_python fissure_extension)
 
+# A target's interpreter loads this, whichever Python and torch it has.
+add_library(native_stack MODULE "${PROJECT_SOURCE_DIR}/fuzz/process/native_stack.cpp")
+fissure_configure(native_stack)
+set_target_properties(native_stack PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}/targets")
+target_link_options(native_stack PRIVATE "LINKER:--as-needed")
+add_dependencies(fissure_python native_stack)
+
 # What `pip install` puts into a wheel.
 set(wheel COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY fissure DESTINATION . ${wheel}
@@ -44,6 +51,7 @@ install(DIRECTORY fissure DESTINATION . ${wheel}
 install(FILES "${package}/_built_for.py" DESTINATION fissure ${wheel})
 install(FILES _fissure_command.py DESTINATION . ${wheel})
 install(TARGETS fissure_extension LIBRARY DESTINATION fissure ${wheel})
+install(TARGETS native_stack LIBRARY DESTINATION fissure/targets ${wheel})
 install(TARGETS fissure_cli RUNTIME DESTINATION fissure/bin ${wheel})
 
 # `make setup` points the interpreter's environment at this build, and copies nothing.

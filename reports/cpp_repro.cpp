@@ -271,8 +271,8 @@ std::string call_of(const corpus::Call& call, const std::string& name) {
 
 }  // namespace
 
-std::string cpp_repro(const corpus::Case& test_case, std::span<const std::string> faults,
-                      std::string_view device) {
+CppCheck cpp_check(const corpus::Case& test_case, std::span<const std::string> faults,
+                   std::string_view device) {
   const std::string options = options_of(test_case.options, faults);
   std::string body = Writer(test_case.fusion).definition() + options;
   Words calls;
@@ -280,8 +280,17 @@ std::string cpp_repro(const corpus::Case& test_case, std::span<const std::string
     calls.push_back(test_case.calls.size() == 1 ? "call" : fmt::format("call{}", calls.size()));
     body += call_of(call, calls.back());
   }
-  const bool needs_cmath =
-      body.find("NAN") != std::string::npos || body.find("INFINITY") != std::string::npos;
+  return {body, fmt::format("fuzz::check({{.fusion = f, {}.calls = {}}}{})",
+                            options.empty() ? "" : ".options = options, ", braced(calls),
+                            device == "sim"    ? ", fuzz::DeviceKind::Simulator"
+                            : device == "cuda" ? ", fuzz::DeviceKind::Cuda"
+                                               : "")};
+}
+
+std::string cpp_literal(const std::string& text) { return literal_of(text); }
+
+std::string with_includes(const std::string& tests) {
+  const auto has = [&](const char* word) { return tests.find(word) != std::string::npos; };
   return fmt::format(
       R"(// In a checkout of Fissure: make repro FILE=<this file>
 #include <fissure/ops.h>
@@ -291,18 +300,17 @@ std::string cpp_repro(const corpus::Case& test_case, std::span<const std::string
 
 using namespace fissure;
 using namespace fissure::corpus;
+{})",
+      has("NAN") || has("INFINITY") ? "#include <cmath>\n\n" : "",
+      has("faults::plant") ? "#include \"fuzz/faults/faults.h\"\n" : "", tests);
+}
 
-TEST(Repro, AgreesWithEager) {{
-{}
-  EXPECT_EQ(fuzz::check({{.fusion = f, {}.calls = {}}}{}), "");
-}}
-)",
-      needs_cmath ? "#include <cmath>\n\n" : "",
-      faults.empty() ? "" : "#include \"fuzz/faults/faults.h\"\n", body,
-      options.empty() ? "" : ".options = options, ", braced(calls),
-      device == "sim"    ? ", fuzz::DeviceKind::Simulator"
-      : device == "cuda" ? ", fuzz::DeviceKind::Cuda"
-                         : "");
+std::string cpp_repro(const corpus::Case& test_case, std::span<const std::string> faults,
+                      std::string_view device) {
+  const CppCheck check = cpp_check(test_case, faults, device);
+  return with_includes(
+      fmt::format("\nTEST(Repro, AgreesWithEager) {{\n{}\n  EXPECT_EQ({}, \"\");\n}}\n",
+                  check.statements, check.failure));
 }
 
 }  // namespace fissure::reports

@@ -8,6 +8,7 @@
 #include "reports/markdown.h"
 #include "reports/own_files.h"
 #include "reports/page.h"
+#include "reports/phrases.h"
 
 namespace fissure::reports {
 namespace {
@@ -67,13 +68,7 @@ bool is_written(const Finding& finding, const fs::path& dir) {
 
 void write_entry(const Entry& entry, const fs::path& folder, bool only_new_cases) {
   const auto write = [&](const Finding& finding, const fs::path& dir) {
-    if (only_new_cases && is_written(finding, dir)) return;
-    std::vector<std::string> alike;
-    alike.reserve(finding.alike.size());
-    for (const auto& [ops, text] : finding.alike) alike.push_back(text);
-    OwnFiles files(dir);
-    write_cases(files, "alike", alike);
-    write_finding(finding, dir);
+    if (!only_new_cases || !is_written(finding, dir)) write_finding(finding, dir);
   };
   write(entry.finding, folder / entry.dir);
   for (const Finding& variant : entry.variants)
@@ -101,9 +96,8 @@ Record load_campaign(const fs::path& folder) {
   return load_record(folder / kRecord);
 }
 
-void save_campaign(const Record& record, const fs::path& folder) {
+void save_campaign(const Record& record, const Summary& summary, const fs::path& folder) {
   write_file(folder / kRecord, print_record(record));
-  const Summary summary = summarize(record);
   for (const Entry& entry : summary.findings) write_entry(entry, folder, true);
   write_file(folder / "summary.json", print_summary(summary));
   remove_moved(summary, folder);
@@ -119,10 +113,17 @@ void write_finding(const Finding& finding, const fs::path& folder) {
   files.write(std::string(kSignature), finding.signature + '\n');
   files.write("original.fusion", finding.original);
   files.write("case.fusion", finding.reduced);
+  files.write(evidence_file_of("case.fusion"),
+              print_evidence({finding.evidence, release_of(finding.environment)}));
+  files.write("replay.sh", replay_command(finding) + '\n');
   write_cases(files, "before", finding.before);
   const std::vector<Repro> repros = repros_of(finding);
   for (const Repro& repro : repros) files.write(repro.file, repro.text);
   files.write(std::string(kLastWritten), markdown_report(finding, repros));
+}
+
+fs::path evidence_file_of(fs::path case_file) {
+  return case_file.replace_extension(".evidence.json");
 }
 
 std::string signature_in(const fs::path& folder) {

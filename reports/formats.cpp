@@ -1,9 +1,14 @@
 #include "reports/formats.h"
 
+#include <fmt/ranges.h>
+
 #include "compiler/check.h"
+#include "corpus/body.h"
 #include "reports/files.h"
 #include "reports/json.h"
 #include "reports/repros.h"
+#include "reports/title.h"
+#include "reports/trigger_words.h"
 
 namespace fissure::oracles {
 
@@ -34,17 +39,23 @@ using nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Environment, target, device, faults, version,
                                                 commit, torch, nvrtc, driver, gpu, timeout,
-                                                tensor_bytes, python, versions)
+                                                tensor_bytes, compiler, python, versions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plan, seed, shard, shards, max_ops, corpus, ops,
                                                 dtypes, languages)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Sample, seconds, cases, calls)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownBug, signature, link, case_path, fixed)
-FISSURE_JSON(Tally, cases, calls, inconclusive, declined, exact_data, real_data,
+FISSURE_JSON(Trigger, needs, properties, irrelevant, symptoms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Evidence, kind, symptom, form, message, frames,
+                                                layer, cures, trigger)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownCase, path, evidence, fixed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Workaround, style, disable)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownBug, signature, link, cases, fails_in,
+                                                workaround, patch)
+FISSURE_JSON(Tally, cases, passed_over, calls, inconclusive, declined, exact_data, real_data,
              eager_outside_bounds, features, declines)
-FISSURE_JSON(Suspect, index, text, failure, features, history, script, original, hits)
+FISSURE_JSON(Suspect, index, text, failure, history, script, original, hits, avoids)
 FISSURE_JSON(Finding, signature, hits, reductions, failure, reduced, original, before, ops,
-             elements, minimal, reduction_seconds, failures, tries, cures, explanation, kernels,
-             sanitizer, script, script_result, origin, environment, patterns, alike)
+             elements, minimal, reduction_seconds, failures, tries, evidence, cured_like, functions,
+             explanation, kernels, sanitizer, script, script_result, origin, environment)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Run, id, plan, environment, next, open, seconds,
                                                 time_limit, time_left, cut_short, doubt, tally,
                                                 timeline, first_reached, unreached, suspects,
@@ -52,12 +63,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Run, id, plan, environment, next
 
 namespace {
 
-constexpr int kVersion = 1;
+constexpr int kRecordVersion = 2;
+constexpr int kSummaryVersion = 1;
+constexpr int kKnownBugsVersion = 2;
+constexpr int kEvidenceVersion = 1;
 
 // Gives `read` the file's JSON, once that is known to be of a version that this release has.
 template <typename Read>
 auto load(const std::filesystem::path& file, const std::string& text, std::string_view what,
-          Read read) {
+          int newest, Read read) {
   // This pass keeps nothing. One that did would look through an array for each object in it.
   const auto shallow = [](int depth, json::parse_event_t, const json&) {
     if (depth > 16) refuse("it is nested too deeply");
@@ -70,10 +84,10 @@ auto load(const std::filesystem::path& file, const std::string& text, std::strin
     }
     std::ignore = json::parse(text, shallow, true, /*ignore_comments=*/true);
     const json root = json::parse(text, nullptr, true, /*ignore_comments=*/true);
-    if (root.at("version") != kVersion) {
-      refuse("its version is {}, and this release reads version {}", to_text(root["version"]),
-             kVersion);
-    }
+    const json& version = root.at("version");
+    if (!version.is_number_integer() || version < 1 || version > newest)
+      refuse("its version is {}, and this release reads up to version {}", to_text(version),
+             newest);
     return read(root);
   } catch (const json::exception& error) {
     const std::string_view cause = error.what();  // After "[json.exception.<id>] ".
@@ -100,14 +114,84 @@ void add_missing_scripts(Run& run) {
   }
 }
 
+// Version 1 knew a bug by its signature, and kept the cases that shared one within a finding.
+void upgrade_from_version_1(json& run) {
+  json& known = run["known"];
+  for (json& bug : known)
+    bug["cases"] = {{{"path", bug.value("case_path", "")}, {"fixed", bug.value("fixed", false)}}};
+  if (known.is_null()) known = json::array();
+  json findings = json::array();
+  for (json& finding : run["findings"]) {
+    const json cures = finding.value("cures", json::array());
+    const bool is_own = finding.at("environment").at("target") == "fissure";
+    if (!cures.empty())
+      finding["evidence"] = is_own ? json{{"cures", cures}} : json{{"layer", cures[0]}};
+    for (const json& bug : known) {
+      if (bug.at("signature") == finding.at("signature"))
+        finding["cured_like"].push_back(bug["cases"][0]["path"]);
+    }
+    findings.push_back(finding);
+    for (const json& text : finding.value("alike", json::object())) {
+      json& alike = findings.emplace_back(finding);
+      const corpus::Case test_case =
+          corpus::parse_case(text.get<std::string>(), "a finding's case");
+      alike.update({{"reduced", text},
+                    {"original", text},
+                    {"hits", 0},
+                    {"reductions", 0},
+                    {"ops", corpus::op_count(test_case)},
+                    {"elements", largest_argument(test_case)}});
+      alike["failure"].erase("mismatch");
+      alike["failure"]["message"] = "Only the case was kept; replay it to see how it fails.";
+      for (const char* of_the_other :
+           {"script", "script_result", "explanation", "kernels", "sanitizer", "before"})
+        alike.erase(of_the_other);
+    }
+  }
+  run["findings"] = std::move(findings);
+}
+
+KnownBug known_bug_from(const json& bug, int version, std::size_t number) {
+  const auto read = [&]<typename T>(const char* key, std::string_view what, bool required,
+                                    T& value) {
+    const bool given = bug.contains(key) && !bug[key].is_null();
+    try {
+      if (given || required) bug.at(key).get_to(value);
+    } catch (const json::exception&) {
+      refuse("bug {} needs \"{}\" as {}", number, key, what);
+    }
+  };
+  KnownBug known;
+  read("signature", "a string", true, known.signature);
+  read("link", "a string", false, known.link);
+  std::vector<std::string> paths;
+  if (version == 1) {
+    read("case", "a string", true, paths.emplace_back());
+  } else {
+    read("cases", "a list of files", true, paths);
+    read("fails_in", "a list of strings", false, known.fails_in);
+    read("patch", "a string", false, known.patch);
+    read("workaround", R"(an object with "style" or "disable")", false, known.workaround);
+    if (paths.empty()) refuse("bug {} has no case", number);
+    if (bug.contains("workaround") && !bug["workaround"].is_null() && known.workaround.empty())
+      refuse(R"(the workaround of bug {} has neither "style" nor "disable")", number);
+  }
+  for (std::string& path : paths) known.cases.push_back({.path = std::move(path)});
+  return known;
+}
+
 json listed(const KnownBug& bug) {
-  return {{"signature", bug.signature}, {"link", bug.link}, {"case", bug.case_path}};
+  return {{"signature", bug.signature}, {"link", bug.link}, {"case", bug.name()}};
 }
 
 json listed(const Entry& entry) {
   const Finding& finding = entry.finding;
   json item = {{"signature", finding.signature}, {"kind", name_of(finding.failure.kind)}};
-  item["status"] = entry.known ? "known" : "new";
+  item["status"] = name_of(entry.status);
+  item["title"] = title_of(finding);
+  item["severity"] = name_of(entry.severity);
+  item["trigger"] = trigger_sentence(finding.evidence.trigger);
+  if (!entry.resembles.empty()) item["resembles"] = entry.resembles;
   item["hits"] = finding.hits;
   item["ops"] = finding.ops;
   item["elements"] = finding.elements;
@@ -136,23 +220,28 @@ std::string to_text(const json& json, int indent) {
 }
 
 std::string print_record(const Record& record) {
-  json root = {{"version", kVersion}, {"merged", record.merged}};
+  json root = {{"version", kRecordVersion}, {"merged", record.merged}};
   root["runs"] = record.runs;
   return to_text(root) + '\n';
 }
 
 Record load_record(const std::filesystem::path& file) {
-  return load(file, read_file(file), "a campaign's record", [](const json& root) {
+  return load(file, read_file(file), "a campaign's record", kRecordVersion, [](json root) {
+    if (root["version"] == 1) std::ranges::for_each(root.at("runs"), upgrade_from_version_1);
     Record record{root.at("merged"), root.at("runs")};
     if (record.runs.empty()) refuse("it holds no run");
-    for (Run& run : record.runs) add_missing_scripts(run);
+    for (Run& run : record.runs) {
+      add_missing_scripts(run);
+      const auto has_no_case = [](const KnownBug& bug) { return bug.cases.empty(); };
+      if (std::ranges::any_of(run.known, has_no_case)) refuse("a known bug has no case");
+    }
     return record;
   });
 }
 
 std::string print_summary(const Summary& summary) {
   json root = summary.tally;
-  root["version"] = kVersion;
+  root["version"] = kSummaryVersion;
   root["seconds"] = summary.seconds;
   root["findings"] = listed(summary.findings);
   root["fixed"] = listed(summary.fixed);
@@ -166,25 +255,31 @@ std::string print_summary(const Summary& summary) {
   return to_text(root, 2) + '\n';
 }
 
-std::string print_known_bugs(const std::vector<KnownBug>& bugs) {
-  return to_text({{"version", kVersion}, {"bugs", listed(bugs)}}, 2) + '\n';
+std::string print_evidence(const StoredEvidence& stored) {
+  json root = stored.evidence;
+  root["version"] = kEvidenceVersion;
+  root["release"] = stored.release;
+  // A line for each member, so that a list of them is short and its changes can be read.
+  std::vector<std::string> lines;
+  for (const auto& [key, value] : root.items())
+    lines.push_back(fmt::format("  \"{}\": {}", key, to_text(value)));
+  return fmt::format("{{\n{}\n}}\n", fmt::join(lines, ",\n"));
 }
 
-std::vector<KnownBug> load_known_bugs(const std::filesystem::path& file) {
-  return load(file, read_file(file, /*most_mib=*/1), "a known-bugs file", [](const json& root) {
+StoredEvidence load_evidence(const std::filesystem::path& file) {
+  return load(file, read_file(file, /*most_mib=*/1), "a case's evidence", kEvidenceVersion,
+              [](const json& root) { return StoredEvidence{root, root.at("release")}; });
+}
+
+KnownBugsFile load_known_bugs(const std::filesystem::path& file) {
+  const auto read = [](const json& root) {
     if (!root.at("bugs").is_array()) refuse("\"bugs\" must be a list");
-    std::vector<KnownBug> bugs;
-    for (const json& bug : root["bugs"]) {
-      const auto text = [&](const char* key, bool required) -> std::string {
-        const bool given = bug.contains(key) && !bug[key].is_null();
-        if (given && bug[key].is_string()) return bug[key];
-        if (given || required) refuse("bug {} needs \"{}\" as a string", bugs.size() + 1, key);
-        return {};
-      };
-      bugs.push_back({text("signature", true), text("link", false), text("case", true)});
-    }
-    return bugs;
-  });
+    KnownBugsFile list{root["version"]};
+    for (const json& bug : root["bugs"])
+      list.bugs.push_back(known_bug_from(bug, list.version, list.bugs.size() + 1));
+    return list;
+  };
+  return load(file, read_file(file, /*most_mib=*/1), "a known-bugs file", kKnownBugsVersion, read);
 }
 
 }  // namespace fissure::reports

@@ -18,6 +18,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ElementCount, all, unjudged)
 namespace fissure::reports {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Range, begin, end)
+void to_json(nlohmann::json& json, const Trigger& trigger);
+void from_json(const nlohmann::json& json, Trigger& trigger);
 void to_json(nlohmann::json& json, const Tally& tally);
 void from_json(const nlohmann::json& json, Tally& tally);
 void to_json(nlohmann::json& json, const Suspect& suspect);

@@ -18,6 +18,9 @@ class OwnFiles {
   /// Only if it is as it was written. Returns whether it is gone.
   bool remove(const std::string& name);
 
+  /// Whether the folder has no list.
+  [[nodiscard]] bool empty() const { return written_.empty(); }
+
   /// Also the list, and the folder if nothing else is in it.
   void remove_all();
 

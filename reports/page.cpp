@@ -8,6 +8,7 @@
 #include "reports/phrases.h"
 #include "reports/pictures.h"
 #include "reports/repros.h"
+#include "reports/title.h"
 
 namespace fissure::reports {
 namespace {
@@ -16,7 +17,7 @@ Markup badge(std::string_view status) {
   return wrap("span", status, fmt::format("badge {}", status));
 }
 
-Markup badge(const Entry& entry) { return badge(entry.known ? "known" : "new"); }
+Markup badge(const Entry& entry) { return badge(name_of(entry.status)); }
 
 // Only an address on the web becomes a link: any other scheme could run code.
 Markup link_to(const KnownBug& bug) {
@@ -53,7 +54,7 @@ Markup tiles(const Summary& summary) {
   };
   const Tally& tally = summary.tally;
   const int fresh = summary.new_findings();
-  const auto known = std::ssize(summary.findings) - fresh;
+  const auto known = summary.count(Status::Known);
   return wrap("div",
               tile(with_commas(fresh), "new", fresh > 0 ? "new" : "fixed") +
                   tile(with_commas(known), "known", known > 0 ? "known" : "") +
@@ -70,17 +71,17 @@ Markup overview(const Summary& summary) {
     return wrap("div", "No case failed.", "card");
   }
   const auto number = [](std::int64_t n) { return wrap("span", with_commas(n), "number"); };
-  Markup rows = row("th", {"Status", "Signature", "Hits", "Ops", "Elements"});
+  Markup rows = row("th", {"Status", "Signature", "Severity", "Hits", "Ops", "Elements"});
   for (const Entry& entry : summary.findings) {
     const Finding& finding = entry.finding;
     Markup name = tag("a", {{"href", '#' + anchor_of(entry)}}, finding.signature);
     if (finding.flaky()) name += wrap("span", " flaky", "muted");
     if (finding.tries == 0) name += wrap("span", " not triaged", "muted");
-    rows += row("td", {badge(entry), name, number(finding.hits), number(finding.ops),
-                       number(finding.elements)});
+    rows += row("td", {badge(entry), name, name_of(entry.severity), number(finding.hits),
+                       number(finding.ops), number(finding.elements)});
   }
   for (const KnownBug& bug : summary.fixed) {
-    rows += row("td", {badge("fixed"), Markup(bug.signature + ' ') + link_to(bug), "", "", ""});
+    rows += row("td", {badge("fixed"), Markup(bug.signature + ' ') + link_to(bug), "", "", "", ""});
   }
   return wrap("div", wrap("table", rows), "card");
 }
@@ -119,14 +120,14 @@ Markup card(const Entry& entry) {
   words += wrap("pre", finding.reduced);
   words += wrap("pre", fmt::format("cd {}\n{}", entry.dir, replay_command(finding)), "message");
   Markup variants;
-  for (const auto& [ops, text] : finding.alike)
-    variants += folded("Also fails with " + ops, wrap("pre", text));
   for (const Finding& variant : entry.variants) {
     variants +=
         folded("Variant: " + headline(variant),
                wrap("pre", variant.failure.message, "message") + wrap("pre", variant.reduced));
   }
   Markup heading = wrap("h3", badge(entry) + finding.signature);
+  heading += wrap("p", title_of(finding));
+  if (!entry.resembles.empty()) heading += wrap("p", "Resembles " + entry.resembles, "muted");
   if (entry.known) heading += wrap("p", link_to(*entry.known));
   return tag("article", {{"class", "card"}, {"id", anchor_of(entry)}},
              heading + wrap("div", wrap("div", words) + wrap("div", pictures), "split") +

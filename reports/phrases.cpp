@@ -7,6 +7,8 @@
 #include <span>
 
 #include "corpus/data.h"
+#include "reports/title.h"
+#include "reports/trigger_words.h"
 
 namespace fissure::reports {
 namespace {
@@ -21,19 +23,8 @@ std::string reliability(const Finding& finding) {
                          : ", after " + counted(std::ssize(finding.before), "earlier case"));
 }
 
-std::string suspect_stage(const Finding& finding) {
-  std::vector<std::string> clues;
-  const std::string& check = finding.failure.check;
-  const std::size_t colon = check.find(':');
-  // The simulator and the driver only bring the news.
-  const bool names_stage =
-      colon != std::string::npos && !check.starts_with("simulator") && !check.starts_with("cuda");
-  if (names_stage) clues.push_back("it stops in " + check.substr(0, colon));
-  if (!finding.cures.empty()) {
-    clues.push_back(fmt::format("it passes without {}", fmt::join(finding.cures, ", or without ")));
-  }
-  if (clues.empty()) return "no pass or scheduler was found whose absence cures it";
-  return fmt::format("{}", fmt::join(clues, "; "));
+std::string as_code(const std::vector<std::string>& names, std::string_view separator) {
+  return fmt::format("`{}`", fmt::join(names, fmt::format("`{}`", separator)));
 }
 
 }  // namespace
@@ -77,6 +68,12 @@ std::string subject(const Environment& environment) {
   return text;
 }
 
+std::string release_of(const Environment& environment) {
+  if (environment.versions.empty()) return "fissure " + environment.commit;
+  const auto& [package, version] = environment.versions.front();
+  return fmt::format("{} {}", package, version.substr(0, version.find('+')));
+}
+
 std::string headline(const Finding& finding) {
   return fmt::format("{} ({}{})", finding.signature, counted(finding.ops, "op"),
                      finding.tries == 0 ? ", not triaged"
@@ -109,6 +106,21 @@ std::string replay_command(const Finding& finding) {
   return command;
 }
 
+Facts clues_of(const Finding& finding) {
+  const Evidence& evidence = finding.evidence;
+  Facts clues;
+  if (!evidence.layer.empty()) clues.emplace_back("Layer", as_code({evidence.layer}, ""));
+  if (!evidence.cures.empty())
+    clues.emplace_back("Passes without", as_code(evidence.cures, ", or "));
+  if (!evidence.frames.empty())
+    clues.emplace_back("Stops in", as_code(evidence.frames, ", called by "));
+  if (!finding.functions.empty()) {
+    clues.emplace_back("Code that similar passing cases don't run",
+                       as_code(finding.functions, ", "));
+  }
+  return clues;
+}
+
 Facts facts_of(const Finding& finding) {
   std::string size = fmt::format("{}, on inputs of at most {}", counted(finding.ops, "op"),
                                  counted(finding.elements, "element"));
@@ -119,8 +131,10 @@ Facts facts_of(const Finding& finding) {
   Facts facts = {{"Failure", fmt::format("{} in call {}", name_of(finding.failure.kind),
                                          finding.failure.call)},
                  {"Fails", reliability(finding)},
-                 {"Suspect stage", suspect_stage(finding)},
                  {"Case", size}};
+  if (finding.evidence.trigger.is_learned())
+    facts.emplace_back("Trigger", trigger_sentence(finding.evidence.trigger));
+  std::ranges::copy(clues_of(finding), std::back_inserter(facts));
   if (!finding.script_result.empty()) facts.emplace_back("repro.py", finding.script_result);
   if (!finding.origin.empty()) facts.emplace_back("Found by", finding.origin);
   return facts;
@@ -187,15 +201,22 @@ std::string closing_words(const Summary& summary, const std::string& folder) {
                                  duration(summary.seconds), share(tally.inconclusive, tally.calls));
   if (tally.declined > 0) text += fmt::format(", {} declined", share(tally.declined, tally.calls));
   text += ".\n";
+  if (tally.passed_over > 0) {
+    text += fmt::format("      {} not run, as they had the trigger of a frequent bug\n",
+                        counted(tally.passed_over, "more case"));
+  }
   constexpr std::size_t kReasonsShown = 5;
   const auto reasons = reasons_for_declining(tally);
   for (const auto& [reason, calls] :
        std::span(reasons).first(std::min(reasons.size(), kReasonsShown)))
     text += fmt::format("      {} declined: {}\n", counted(calls, "call"), reason);
   for (const Entry& entry : summary.findings) {
-    text +=
-        fmt::format("{:5} {}, {}\n      {}/{}\n", entry.known ? "known" : "new",
-                    headline(entry.finding), counted(entry.finding.hits, "hit"), folder, entry.dir);
+    text += fmt::format("{:5} {}, {}\n", name_of(entry.status), headline(entry.finding),
+                        counted(entry.finding.hits, "hit"));
+    if (entry.status == Status::New)
+      text += fmt::format("      {}: {}\n", name_of(entry.severity), title_of(entry.finding));
+    if (!entry.resembles.empty()) text += fmt::format("      resembles {}\n", entry.resembles);
+    text += fmt::format("      {}/{}\n", folder, entry.dir);
   }
   for (const KnownBug& bug : summary.fixed)
     text += fmt::format("fixed {} {}\n", bug.signature, bug.link);

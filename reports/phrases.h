@@ -19,6 +19,9 @@ std::string share(std::int64_t part, std::int64_t whole);
 /// "fissure on the simulator, with transpose-rejects-resize planted".
 std::string subject(const Environment& environment);
 
+/// What was tested, as in "torch 2.11.0".
+std::string release_of(const Environment& environment);
+
 /// The signature, and how far the case was reduced.
 std::string headline(const Finding& finding);
 
@@ -29,6 +32,9 @@ std::string replay_command(const Finding& finding);
 std::string shell_word(std::string_view word);
 
 using Facts = std::vector<std::pair<std::string, std::string>>;
+
+/// Where the cause is likely to be. Here and below, code is in backticks.
+Facts clues_of(const Finding& finding);
 Facts facts_of(const Finding& finding);
 Facts facts_of(const Environment& environment);
 

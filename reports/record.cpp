@@ -5,14 +5,11 @@
 #include <algorithm>
 #include <tuple>
 
-#include "corpus/body.h"
 #include "corpus/data.h"
-#include "reports/signature.h"
 
 namespace fissure::reports {
 namespace {
 
-constexpr std::size_t kMostAlike = 32;
 constexpr std::size_t kMostReasons = 64;
 
 void add_to(oracles::ElementCount& sum, const oracles::ElementCount& count) {
@@ -46,6 +43,7 @@ void Tally::add(const oracles::Verdict& verdict) {
 
 Tally& Tally::operator+=(const Tally& other) {
   cases += other.cases;
+  passed_over += other.passed_over;
   add_counts(*this, other);
   for (const auto& [feature, count] : other.features) features[feature] += count;
   return *this;
@@ -54,19 +52,6 @@ Tally& Tally::operator+=(const Tally& other) {
 std::string symptom_of(const oracles::Failure& failure) {
   const std::string_view kind = name_of(failure.kind);
   return failure.check.empty() ? std::string(kind) : fmt::format("{}: {}", kind, failure.check);
-}
-
-Finding untriaged(const Suspect& suspect, const Environment& environment) {
-  const corpus::Case test_case = corpus::parse_case(suspect.text, "the failing case");
-  return {.signature = symptom_of(suspect.failure),
-          .hits = suspect.hits,
-          .failure = suspect.failure,
-          .reduced = suspect.text,
-          .original = suspect.original.empty() ? suspect.text : suspect.original,
-          .ops = corpus::op_count(test_case),
-          .elements = largest_argument(test_case),
-          .script = suspect.script,
-          .environment = environment};
 }
 
 Suspect still_suspect(Suspect suspect, Finding so_far) {
@@ -87,22 +72,6 @@ std::int64_t largest_argument(const corpus::Case& test_case) {
     }
   }
   return largest;
-}
-
-void absorb(Finding& bucket, Finding more) {
-  const auto rank = [](const Finding& finding) {
-    return std::tuple(finding.failures == 0, finding.flaky(), finding.before.size(), finding.ops,
-                      finding.elements, finding.reduced.size());
-  };
-  if (rank(more) < rank(bucket)) std::swap(more, bucket);
-  bucket.hits += more.hits;
-  bucket.reductions += more.reductions;
-  if (more.minimal && more.before.empty()) more.alike.emplace(ops_of(more), more.reduced);
-  if (more.alike.empty()) return;
-  more.alike.erase(ops_of(bucket));
-  for (auto& other : more.alike) {
-    if (bucket.alike.size() < kMostAlike) bucket.alike.insert(std::move(other));
-  }
 }
 
 Record merge(const std::vector<Record>& records) {

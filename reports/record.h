@@ -10,6 +10,7 @@
 
 #include "corpus/case.h"
 #include "oracles/verdict.h"
+#include "reports/evidence.h"
 
 namespace fissure::reports {
 
@@ -28,6 +29,7 @@ struct Environment {
   std::int64_t tensor_bytes = 0;
 
   // Of a target in Python. `torch` and `nvrtc` are then those of the reference.
+  std::string compiler;                                       // As its users call it.
   std::string python;                                         // As --python named it.
   std::vector<std::pair<std::string, std::string>> versions;  // As the target gives them.
 };
@@ -60,6 +62,7 @@ struct Range {
 
 struct Tally {
   std::int64_t cases = 0;
+  std::int64_t passed_over = 0;  // Cases that were not run, as they had a frequent bug's trigger.
   std::int64_t calls = 0;
   std::int64_t inconclusive = 0;
   std::int64_t declined = 0;
@@ -85,16 +88,18 @@ struct Suspect {
   std::int64_t index = -1;  // In its campaign; -1 for a case that a reduction came upon.
   std::string text;
   oracles::Failure failure;
-  std::set<std::string> features;
   std::vector<Range> history;  // What its worker had run before it.
   std::string script;          // The verdict's.
   std::string original;        // If a triage that was cut short has shrunk `text`.
-  std::int64_t hits = 1;       // More, if it stands for others that found no room in the queue.
+  std::int64_t hits = 1;       // More, if it stands for others with the same error.
+
+  /// The case that it comes from was reduced to these triggers, and it has none of them.
+  std::vector<Trigger> avoids;
 };
 
-/// A bucket of failures, with the smallest case that any of them was reduced to.
+/// Failures that left the same evidence, with the smallest case that any of them was reduced to.
 struct Finding {
-  std::string signature;
+  std::string signature;  // Only for people: it names the folder, and decides nothing.
   std::int64_t hits = 1;
   int reductions = 0;  // None if it is known, or the campaign stopped before it got to it.
 
@@ -109,11 +114,10 @@ struct Finding {
   int failures = 0;  // Out of `tries`, each in a fresh process.
   int tries = 0;
 
-  /// Reduced cases of this bucket that have other ops than `reduced`, by those ops. One of them may
-  /// be another bug.
-  std::map<std::string, std::string> alike;
+  Evidence evidence;
+  std::set<std::string> cured_like;    // Known bugs, by name, whose workaround or patch cures it.
+  std::vector<std::string> functions;  // Of a compiler in Python: those that only this case runs.
 
-  std::vector<std::string> cures;  // It passes without any one of these; the likeliest is first.
   std::string explanation;
   std::vector<std::string> kernels;
   std::string sanitizer;      // What compute-sanitizer said.
@@ -123,17 +127,7 @@ struct Finding {
   std::string origin;  // As in "case 12 of seed 7".
   Environment environment;
 
-  /// For each symptom that has led here, sets of features that sufficed for it.
-  std::map<std::string, std::vector<std::set<std::string>>> patterns;
-
   [[nodiscard]] bool flaky() const { return failures < tries; }
-};
-
-struct KnownBug {
-  std::string signature;
-  std::string link;
-  std::string case_path;
-  bool fixed = false;  // Its case passed in this run.
 };
 
 /// One campaign, or one shard of it, through all its resumptions.
@@ -168,18 +162,11 @@ struct Record {
 /// The kind of a failure and its check: all that is known of it before a reduction.
 std::string symptom_of(const oracles::Failure& failure);
 
-/// The finding that a suspect stands for until it has been triaged.
-Finding untriaged(const Suspect& suspect, const Environment& environment);
-
 /// The suspect with the smaller case of a triage that did not get to its end.
 Suspect still_suspect(Suspect suspect, Finding so_far);
 
 /// In elements.
 std::int64_t largest_argument(const corpus::Case& test_case);
-
-/// Adds the counts of `more`, and takes its case if that fails more reliably, or is smaller. The
-/// case that loses is kept as `alike`, if its ops are new.
-void absorb(Finding& bucket, Finding more);
 
 /// The same in any order and any grouping, and however often a record is given.
 Record merge(const std::vector<Record>& records);

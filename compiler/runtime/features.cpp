@@ -15,8 +15,8 @@ std::span<const std::string_view> plan_features() {
       "scan:across-warps", "scan:chunks", "scheduler:inner-outer", "scheduler:library",
       "scheduler:pointwise", "scheduler:reduction-inner", "scheduler:reduction-outer",
       "scheduler:scan-inner", "scheduler:scan-outer", "scheduler:scatter", "scheduler:transpose",
-      "segment:merged", "update:deferred", "update:direct", "vector:1", "vector:2", "vector:4",
-      "vector:8",
+      "segment:merged", "segment:several-kernels", "update:deferred", "update:direct", "vector:1",
+      "vector:2", "vector:4", "vector:8",
   };
   // clang-format on
   return kFeatures;

@@ -16,7 +16,10 @@
 #include "fuzz/campaign/supervisor.h"
 #include "fuzz/generator/features.h"
 #include "fuzz/process/process.h"
+#include "fuzz/triage/grouping.h"
+#include "fuzz/triage/summarize.h"
 #include "reports/folder.h"
+#include "reports/legacy_files.h"
 #include "reports/phrases.h"
 
 namespace fissure::fuzz {
@@ -115,6 +118,24 @@ void repeat_unless_same_build(Run& run, std::int64_t end, const Rig& rig) {
     run.open.push_back({0, end});
 }
 
+// What an earlier command took for known without evidence or triage is decided anew, as the list
+// may be another.
+void reopen_findings(Run& run) {
+  std::erase_if(run.findings, [&](reports::Finding& finding) {
+    if (finding.evidence.form.empty()) {
+      finding.evidence = evidence_in(finding);
+      finding.cured_like.clear();
+    }
+    if (finding.reductions > 0 || finding.tries > 0 || known_bug_of(finding, run.known) != nullptr)
+      return false;
+    run.suspects.push_back({.text = finding.reduced,
+                            .failure = finding.failure,
+                            .script = finding.script,
+                            .hits = finding.hits});
+    return true;
+  });
+}
+
 // Sets the run's time, and gives the position at which it ends.
 std::int64_t set_limits(Run& run, const CampaignSettings& settings, const CaseSource& source) {
   std::optional<std::int64_t> cases = settings.cases;
@@ -139,12 +160,15 @@ reports::Summary run_campaign(const Rig& rig, const CampaignSettings& settings) 
   const std::int64_t end = set_limits(run, settings, source);
   if (resumes) {
     require_same_corpus(run, source, settings.out);
+    reports::adopt_legacy_files(settings.out);
     repeat_unless_same_build(run, end, rig);
   }
   run.plan.corpus = source.corpus_digest();
   run.environment = rig.environment;
   run.known.clear();
   if (!settings.known_bugs.empty()) run.known = read_known_bugs(settings.known_bugs);
+  require_usable_cures(rig, run.known, settings.known_bugs);
+  reopen_findings(run);
   run.cut_short = true;
 
   Log log(settings.log);
@@ -155,27 +179,34 @@ reports::Summary run_campaign(const Rig& rig, const CampaignSettings& settings) 
     log.line(fmt::format("Leaving out {} of the corpus with text that is no case, such as {}",
                          reports::counted(std::ssize(others), "file"), others[0].string()));
   }
+  if (const std::string note = note_on_missing_evidence(run.known, settings.known_bugs);
+      !note.empty())
+    log.line(note);
 
   double page_written_at = now();
   const auto save = [&] {
-    reports::save_campaign(record, settings.out);
+    const reports::Summary summary = summarize(record);
+    reports::save_campaign(record, summary, settings.out);
     if (now() < page_written_at + kPageSeconds) return;
-    reports::write_reports(reports::summarize(record), settings.out);
+    reports::write_reports(summary, settings.out);
     page_written_at = now();
   };
   save();
   supervise(rig, source, settings, end, run, save);
-  reports::Summary summary = reports::summarize(record);
+  reports::Summary summary = summarize(record);
   reports::write_reports(summary, settings.out);
   return summary;
 }
 
-reports::Summary merge_campaigns(const std::vector<fs::path>& folders, const fs::path& out) {
+Record load_campaigns(const std::vector<fs::path>& folders) {
   std::vector<Record> records;
   records.reserve(folders.size());
   for (const fs::path& folder : folders) records.push_back(reports::load_campaign(folder));
-  Record record = reports::merge(records);
+  return reports::merge(records);
+}
 
+reports::Summary merge_campaigns(const std::vector<fs::path>& folders, const fs::path& out) {
+  Record record = load_campaigns(folders);
   reports::require_room_for_campaign(out);
   const Descriptor lock = lock_folder(out);
   if (reports::holds_campaign(out)) {
@@ -185,9 +216,10 @@ reports::Summary merge_campaigns(const std::vector<fs::path>& folders, const fs:
       refuse("{}: merging would overwrite the campaign there; give another --out", out.string());
     }
     if (!own.merged) record = std::move(own);
+    reports::adopt_legacy_files(out);
   }
-  reports::Summary summary = reports::summarize(record);
-  reports::save_campaign(record, out);
+  reports::Summary summary = summarize(record);
+  reports::save_campaign(record, summary, out);
   reports::write_reports(summary, out);
   return summary;
 }

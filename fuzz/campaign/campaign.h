@@ -43,6 +43,8 @@ struct CampaignSettings {
 /// Runs or resumes the campaign in `settings.out`, until its limit or `stop_requested`.
 reports::Summary run_campaign(const Rig& rig, const CampaignSettings& settings);
 
+reports::Record load_campaigns(const std::vector<std::filesystem::path>& folders);
+
 /// Merges the campaigns in `folders`, and writes the result as a folder like theirs.
 reports::Summary merge_campaigns(const std::vector<std::filesystem::path>& folders,
                                  const std::filesystem::path& out);

@@ -121,21 +121,14 @@ void explain_into(reports::Finding& finding, const Rig& rig, const corpus::Case&
   }
 }
 
-Remedies switched_off(const corpus::Case& test_case) {
-  Remedies remedies;
+std::vector<std::string> switches_by_reach() {
   std::vector<std::string> names;
   for (const Switch& part : switches()) names.emplace_back(part.name);
   for (const std::string_view broad : kBroadSwitches) {
     const auto found = std::ranges::find(names, broad);
     if (found != names.end()) std::rotate(found, found + 1, names.end());
   }
-  for (const std::string& name : names) {
-    if (test_case.options.disabled.contains(name)) continue;
-    Options& options = remedies.emplace_back(name, test_case).second.options;
-    options.forced.erase(name);
-    options.disabled.insert(name);
-  }
-  return remedies;
+  return names;
 }
 
 std::string sanitize(const Rig& rig, std::span<const corpus::Case> before,

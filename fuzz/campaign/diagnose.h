@@ -26,8 +26,8 @@ std::string explain_case(const corpus::Case& test_case, const std::vector<std::s
 /// Adds the plan of the failing call, if the compiler gets as far as one.
 void explain_into(reports::Finding& finding, const Rig& rig, const corpus::Case& test_case);
 
-/// The case with each of the compiler's switches off in turn, the most telling first.
-Remedies switched_off(const corpus::Case& test_case);
+/// The compiler's switches, those whose absence changes the least first.
+std::vector<std::string> switches_by_reach();
 
 /// What compute-sanitizer says of the case, when `before` runs first.
 std::string sanitize(const Rig& rig, std::span<const corpus::Case> before,

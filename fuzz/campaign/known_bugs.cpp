@@ -3,93 +3,124 @@
 #include <algorithm>
 
 #include "compiler/check.h"
-#include "fuzz/campaign/sandbox.h"
-#include "fuzz/campaign/source.h"
-#include "reports/files.h"
+#include "fuzz/campaign/cures.h"
+#include "fuzz/campaign/diagnose.h"
+#include "fuzz/campaign/inspector.h"
+#include "fuzz/triage/evidence.h"
+#include "fuzz/triage/form.h"
 #include "reports/folder.h"
 #include "reports/formats.h"
-#include "reports/known_bugs_edits.h"
+#include "reports/phrases.h"
 
 namespace fissure::fuzz {
 namespace {
 
 namespace fs = std::filesystem;
+using reports::Evidence;
+using reports::KnownBug;
 
 constexpr int kPassesToBeFixed = 3;
 
+// What a signature says of the failure, if it is one that Fissure wrote.
+Evidence evidence_in_signature(const std::string& signature) {
+  using oracles::FailureKind;
+  const std::string word = signature.substr(0, signature.find_first_of(" ,:"));
+  if (word == kWrongResult || word == "stale") return {.kind = std::string(kWrongResult)};
+  const std::optional<FailureKind> kind = oracles::failure_kind_named(word);
+  if (!kind) return {};
+  const bool has_check = signature.starts_with(word + ": ") && !word.starts_with("wrong-") &&
+                         kind != FailureKind::AcceptedInvalid;
+  const oracles::Failure failure{.kind = *kind,
+                                 .check = has_check ? signature.substr(word.size() + 2) : ""};
+  return {.kind = std::string(kind_of(failure)), .symptom = has_check ? signature : ""};
+}
+
 }  // namespace
 
-bool is_fixed(const Rig& rig, const fs::path& case_file) {
+fs::path beside(const fs::path& file, const std::string& name) { return file.parent_path() / name; }
+
+std::vector<KnownBug> read_known_bugs(const fs::path& file) {
+  auto [version, bugs] = reports::load_known_bugs(file);
+  for (KnownBug& bug : bugs) {
+    if (!bug.patch.empty() && !fs::is_regular_file(beside(file, bug.patch)))
+      refuse("{}: there is no patch {}", file.string(), beside(file, bug.patch).string());
+    for (reports::KnownCase& listed : bug.cases) {
+      const std::string form = form_of(corpus::load_case(beside(file, listed.path)));
+      const fs::path stored = reports::evidence_file_of(beside(file, listed.path));
+      if (version > 1 && fs::exists(stored))
+        listed.evidence = reports::load_evidence(stored).evidence;
+      if (listed.evidence.form != form) listed.evidence = evidence_in_signature(bug.signature);
+      listed.evidence.form = form;
+    }
+  }
+  return std::move(bugs);
+}
+
+std::string note_on_missing_evidence(std::span<const KnownBug> bugs, const fs::path& file) {
+  std::int64_t count = 0;
+  for (const KnownBug& bug : bugs) {
+    count += std::ranges::count_if(bug.cases, [](const reports::KnownCase& listed) {
+      return listed.evidence.frames.empty() && !listed.evidence.trigger.is_learned();
+    });
+  }
+  if (count == 0) return {};
+  return fmt::format(
+      "Note: for {}, no cause is on record, and no other case counts as that bug. `fissure relist "
+      "{}` records it.",
+      reports::counted(count, "listed case"), reports::shell_word(file.string()));
+}
+
+void require_usable_cures(const Rig& rig, std::span<const KnownBug> bugs, const fs::path& file) {
+  std::optional<std::vector<std::string>> switches;
+  if (rig.is_own_compiler()) switches = switches_by_reach();
+  Sandbox sandbox(rig);
+  for (const KnownBug& bug : bugs) {
+    for (const std::string& name : bug.workaround.disable) {
+      if (!switches) switches = Inspector(sandbox).switches();
+      if (std::ranges::count(*switches, name) == 0)
+        refuse("{}: the workaround of {} disables '{}', and the target has no such switch",
+               file.string(), bug.name(), name);
+    }
+    if (bug.patch.empty()) continue;
+    if (rig.is_own_compiler())
+      refuse("{}: {} has a patch, which only a target in Python can take", file.string(),
+             bug.name());
+    try {
+      Inspector(sandbox).patch(beside(file, bug.patch));
+    } catch (const UserError& error) {
+      refuse("{}: the patch can't be applied: {}", beside(file, bug.patch).string(), error.what());
+    }
+    sandbox.discard();
+  }
+}
+
+const KnownBug* recognize(const corpus::Case& test_case, const oracles::Failure& failure,
+                          std::span<const KnownBug> bugs, Sandbox& sandbox, const Rig& rig) {
+  const Evidence found = evidence_of(test_case, failure);
+  const auto is_it = [&](const reports::KnownCase& listed) {
+    return is_same_failure(listed.evidence, found) &&
+           (!found.frames.empty() || has_same_cures(sandbox, rig, test_case, listed.evidence));
+  };
+  const auto bug = std::ranges::find_if(
+      bugs, [&](const KnownBug& one) { return std::ranges::any_of(one.cases, is_it); });
+  return bug == bugs.end() ? nullptr : &*bug;
+}
+
+Rechecked recheck(const Rig& rig, const fs::path& case_file, std::span<const KnownBug> bugs) {
   const corpus::Case test_case = corpus::load_case(case_file);
   Sandbox sandbox(rig);
   for (int i = 0; i < kPassesToBeFixed; ++i) {
     const oracles::Verdict verdict = sandbox.judge(test_case);
-    if (verdict.failure && lacks_resources(*verdict.failure)) return false;
+    if (verdict.failure && lacks_resources(*verdict.failure)) return {};
     unless_invalid(verdict, case_file);
-    if (verdict.failure || verdict.declined > 0 || !verdict.is_conclusive()) return false;
-  }
-  return true;
-}
-
-fs::path case_of(const reports::KnownBug& bug, const fs::path& file) {
-  return file.parent_path() / bug.case_path;
-}
-
-std::vector<reports::KnownBug> read_known_bugs(const fs::path& file) {
-  std::vector<reports::KnownBug> bugs = reports::load_known_bugs(file);
-  for (const reports::KnownBug& bug : bugs) corpus::load_case(case_of(bug, file));
-  return bugs;
-}
-
-fs::path promote(const Promotion& promotion) {
-  const fs::path folder =
-      fs::is_regular_file(promotion.finding) ? promotion.finding.parent_path() : promotion.finding;
-  const std::string signature = reports::signature_in(folder);
-  if (fs::exists(folder / "before") && !files_under(folder / "before").empty()) {
-    refuse(
-        "{}: this fails only after the cases in before/, so its case alone would pass; keep the "
-        "folder, and replay it as report.md says",
-        folder.string());
-  }
-  corpus::Case test_case = corpus::load_case(folder / "case.fusion");
-  test_case.comment = fmt::format("Found as {}\n{}", signature, promotion.link);
-
-  const fs::path& file = promotion.known_bugs;
-  std::vector<reports::KnownBug> bugs;
-  if (!file.empty() && fs::exists(file)) bugs = reports::load_known_bugs(file);
-
-  fs::path into = promotion.into;
-  if (into.empty()) into = file.empty() ? "corpus/regressions" : file.parent_path();
-  if (promotion.into.empty() && file.empty() && !fs::is_directory(into)) {
-    refuse("there is no {} here; run this in a checkout, or give --into", into.string());
-  }
-  fs::path path =
-      into / (promotion.name.empty() ? reports::file_name_for(signature) : promotion.name);
-  if (path.extension() != ".fusion") path += ".fusion";
-  const std::string text = corpus::print_case(test_case);
-  if (fs::exists(path)) {
-    corpus::Case existing = corpus::load_case(path);
-    existing.comment = test_case.comment;
-    if (corpus::print_case(existing) != text) {
-      refuse("{}: another case has this name; give --name", path.string());
+    if (verdict.failure && recognize(test_case, *verdict.failure, bugs, sandbox, rig) == nullptr) {
+      return {.changed = {{.text = corpus::print_case(test_case),
+                           .failure = *verdict.failure,
+                           .script = verdict.script}}};
     }
-  } else {
-    reports::write_file(path, text);
+    if (verdict.failure || verdict.declined > 0 || !verdict.is_conclusive()) return {};
   }
-  if (file.empty()) return path;
-
-  const std::string case_path = fs::relative(path, fs::absolute(file).parent_path());
-  auto listed = std::ranges::find_if(bugs, [&](const reports::KnownBug& bug) {
-    return bug.signature == signature && fs::path(bug.case_path).lexically_normal() == case_path;
-  });
-  std::string list = fs::exists(file) ? reports::read_file(file) : reports::print_known_bugs({});
-  if (listed == bugs.end()) {
-    list = reports::with_known_bug(list, {signature, promotion.link, case_path});
-  } else if (!promotion.link.empty()) {
-    list = reports::with_link(list, listed - bugs.begin(), promotion.link);
-  }
-  reports::write_file(file, list);
-  return path;
+  return {.fixed = true};
 }
 
 }  // namespace fissure::fuzz

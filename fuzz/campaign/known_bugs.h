@@ -1,32 +1,36 @@
-// What becomes of a finding once someone has looked at it: a known bug while it is open, so that
-// only new ones fail a campaign, and a regression case when it is fixed.
+// The bugs that someone has looked at and listed, so that only new ones fail a run.
 #pragma once
 
 #include <filesystem>
 
-#include "fuzz/campaign/rig.h"
+#include "fuzz/campaign/messages.h"
+#include "fuzz/campaign/sandbox.h"
 
 namespace fissure::fuzz {
 
-/// A known bug's case is named relative to the file that lists it.
-std::filesystem::path case_of(const reports::KnownBug& bug, const std::filesystem::path& file);
+/// A known bug's files are named relative to the file that lists it.
+std::filesystem::path beside(const std::filesystem::path& file, const std::string& name);
 
-/// Throws UserError if the file, or a case that it lists, is malformed.
+/// With the evidence that was recorded for each case. A case that has none, or has changed since,
+/// stands only for itself. Throws UserError if the file, or one that it names, is malformed.
 std::vector<reports::KnownBug> read_known_bugs(const std::filesystem::path& file);
 
-/// Runs a known bug's case, often enough that a flaky bug is seldom called fixed.
-bool is_fixed(const Rig& rig, const std::filesystem::path& case_file);
+/// Says how many of their cases stand only for themselves, and what to do about it; or nothing.
+std::string note_on_missing_evidence(std::span<const reports::KnownBug> bugs,
+                                     const std::filesystem::path& file);
 
-struct Promotion {
-  std::filesystem::path finding;  // Its folder.
-  std::filesystem::path into;     // By default corpus/regressions, or the known-bugs file's folder.
-  std::string name;               // By default from its signature.
-  std::filesystem::path known_bugs;  // If given, the bug is listed there,
-  std::string link;                  // with this.
-};
+/// Throws UserError if a workaround names a switch that the target lacks, or a patch can't be run.
+void require_usable_cures(const Rig& rig, std::span<const reports::KnownBug> bugs,
+                          const std::filesystem::path& file);
 
-/// Copies the reduced case, and gives its new path. It overwrites no other case, and keeps all else
-/// that the known-bugs file says, comments included.
-std::filesystem::path promote(const Promotion& promotion);
+/// The bug whose failure this is, as far as can be told without a reduction, or null. A listed case
+/// is known only while it fails as it did, and the same switches cure it.
+const reports::KnownBug* recognize(const corpus::Case& test_case, const oracles::Failure& failure,
+                                   std::span<const reports::KnownBug> bugs, Sandbox& sandbox,
+                                   const Rig& rig);
+
+/// Runs a listed case, often enough that a flaky bug is seldom called fixed.
+Rechecked recheck(const Rig& rig, const std::filesystem::path& case_file,
+                  std::span<const reports::KnownBug> bugs);
 
 }  // namespace fissure::fuzz

@@ -14,6 +14,7 @@
 #include "build_facts.h"
 #include "compiler/check.h"
 #include "compiler/cuda/nvrtc.h"
+#include "fuzz/campaign/inspector.h"
 #include "fuzz/campaign/log.h"
 #include "fuzz/campaign/sandbox.h"
 #include "fuzz/faults/faults.h"
@@ -96,7 +97,9 @@ void meet_target(Rig& rig, const MachineOptions& options, Log& log) {
       return fmt::format("{}  starting {}", reports::duration(now() - start), rig.runner.target);
     });
   };
-  const TargetFacts target = Sandbox(impatient).facts();
+  Sandbox sandbox(impatient);
+  const TargetFacts target = sandbox.facts();
+  rig.environment.compiler = Inspector(sandbox).name();
   rig.generator = target.generator;
   rig.batch_size = target.batch_size;
   rig.timeout = options.timeout.value_or(target.timeout);

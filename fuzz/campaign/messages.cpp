@@ -30,7 +30,9 @@ static void from_json(const nlohmann::json& json, Verdict& verdict) {
 
 namespace fissure::fuzz {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Batch, positions, compile_ahead)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Throttle, trigger, share)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Batch, positions, compile_ahead, throttles)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rechecked, fixed, changed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchReport, end, tally, suspects)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, kind, texts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Triaged, finding, others, cut_short)
@@ -58,6 +60,7 @@ FISSURE_MESSAGE(Batch)
 FISSURE_MESSAGE(BatchReport)
 FISSURE_MESSAGE(Request)
 FISSURE_MESSAGE(Triaged)
+FISSURE_MESSAGE(Rechecked)
 FISSURE_MESSAGE(Search)
 FISSURE_MESSAGE(oracles::Verdict)
 FISSURE_MESSAGE(TargetFacts)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fuzz/runner.h"
+#include "fuzz/triage/throttle.h"
 #include "reports/record.h"
 
 namespace fissure::fuzz {
@@ -11,6 +12,7 @@ namespace fissure::fuzz {
 struct Batch {
   reports::Range positions;
   bool compile_ahead = true;
+  std::vector<Throttle> throttles;
 };
 
 /// From a worker: the outcome of its cases since the last one, up to the position `end`.
@@ -22,9 +24,9 @@ struct BatchReport {
 
 /// To a sandbox.
 struct Request {
-  enum class Kind : std::uint8_t { Judge, Prepare, Facts, Remedies, RunScript };
+  enum class Kind : std::uint8_t { Judge, Prepare, Facts, Remedies, RunScript, Inspect };
   Kind kind = Kind::Judge;
-  std::vector<std::string> texts;  // Of cases, or of the script.
+  std::vector<std::string> texts;  // Of cases, of the script, or of the question.
 };
 
 /// From a triage.
@@ -32,6 +34,12 @@ struct Triaged {
   reports::Finding finding;
   std::vector<reports::Suspect> others;  // Other failures that the reduction came upon.
   bool cut_short = false;                // By the rig's deadline, or by a signal.
+};
+
+/// From a run of a known bug's case.
+struct Rechecked {
+  bool fixed = false;
+  std::vector<reports::Suspect> changed;  // The case, if it now fails in another way.
 };
 
 /// From a search for one planted fault.

@@ -7,11 +7,11 @@
 #include "fuzz/campaign/log.h"
 #include "fuzz/campaign/sandbox.h"
 #include "fuzz/campaign/source.h"
+#include "fuzz/triage/evidence.h"
+#include "fuzz/triage/form.h"
 #include "reports/files.h"
-#include "reports/formats.h"
 #include "reports/junit.h"
 #include "reports/phrases.h"
-#include "reports/signature.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -21,27 +21,14 @@ using reports::counted;
 using reports::TestResult;
 using Outcome = TestResult::Outcome;
 
-std::vector<fs::path> case_files(const std::vector<fs::path>& paths) {
-  std::vector<fs::path> files;
-  for (const fs::path& path : paths) {
-    std::error_code unreadable;  // Left for the loader to report.
-    if (!fs::is_directory(path, unreadable)) {
-      files.push_back(path);
-      continue;
-    }
-    const std::size_t before = files.size();
-    std::ranges::copy_if(files_under(path), std::back_inserter(files), is_case_file);
-    if (files.size() == before) refuse("{}: the folder has no .fusion files", path.string());
-  }
-  return files;
-}
-
-const reports::KnownBug* bug_with_case(const fs::path& path, const ReplaySettings& settings,
+const reports::KnownBug* bug_with_case(const corpus::Case& test_case,
                                        const std::vector<reports::KnownBug>& bugs) {
-  const auto bug = std::ranges::find_if(bugs, [&](const reports::KnownBug& listed) {
-    std::error_code missing;
-    return fs::equivalent(path, case_of(listed, settings.known_bugs), missing);
-  });
+  if (bugs.empty()) return nullptr;
+  const auto is_it = [form = form_of(test_case)](auto& listed) {
+    return listed.evidence.form == form;
+  };
+  const auto bug = std::ranges::find_if(
+      bugs, [&](const reports::KnownBug& one) { return std::ranges::any_of(one.cases, is_it); });
   return bug == bugs.end() ? nullptr : &*bug;
 }
 
@@ -74,10 +61,25 @@ void show(const TestResult& result, Log& log) {
 
 }  // namespace
 
+std::vector<fs::path> case_files(const std::vector<fs::path>& paths) {
+  std::vector<fs::path> files;
+  for (const fs::path& path : paths) {
+    std::error_code unreadable;  // Left for the loader to report.
+    if (!fs::is_directory(path, unreadable)) {
+      files.push_back(path);
+      continue;
+    }
+    const std::size_t before = files.size();
+    std::ranges::copy_if(files_under(path), std::back_inserter(files), is_case_file);
+    if (files.size() == before) refuse("{}: the folder has no .fusion files", path.string());
+  }
+  return files;
+}
+
 Replayed replay(Rig rig, const ReplaySettings& settings) {
   const std::vector<fs::path> files = case_files(settings.paths);
   std::vector<reports::KnownBug> bugs;
-  if (!settings.known_bugs.empty()) bugs = reports::load_known_bugs(settings.known_bugs);
+  if (!settings.known_bugs.empty()) bugs = read_known_bugs(settings.known_bugs);
   if (!settings.junit.empty()) reports::require_room_for_junit(settings.junit);
 
   Log log(settings.log);
@@ -90,6 +92,7 @@ Replayed replay(Rig rig, const ReplaySettings& settings) {
         [&] { return fmt::format("{}  {}", reports::duration(now() - start), running.string()); });
   };
   Sandbox sandbox(rig);
+  Sandbox for_cures(rig);  // What it runs must not come between the cases.
   Activity unwatched;
   std::optional<WatchedRunner> runner;
   if (settings.in_process) runner.emplace(rig, unwatched);
@@ -105,7 +108,14 @@ Replayed replay(Rig rig, const ReplaySettings& settings) {
       corpus::Case test_case = corpus::load_case(file);
       const oracles::Verdict verdict =
           unless_invalid(runner ? runner->judge(test_case) : sandbox.judge(test_case), file);
-      result = result_of(verdict, bug_with_case(file, settings, bugs));
+      const reports::KnownBug* listed = bug_with_case(test_case, bugs);
+      const bool may_be_known = verdict.failure && !bugs.empty();
+      result = result_of(verdict, may_be_known
+                                      ? recognize(test_case, *verdict.failure, bugs, for_cures, rig)
+                                      : listed);
+      if (result.outcome == Outcome::Failed && listed != nullptr)
+        result.details +=
+            "\nThe case is listed as a known bug, but this is another failure than the listed one.";
       if (result.outcome == Outcome::Failed) replayed.failures.push_back(*verdict.failure);
       if (result.outcome == Outcome::Skipped)
         ++(verdict.failure ? replayed.known : replayed.unjudged);
@@ -136,8 +146,7 @@ Replayed replay(Rig rig, const ReplaySettings& settings) {
 
 int bisect_status(const Replayed& replayed, std::string_view kind) {
   const auto is_sought = [&](const oracles::Failure& failure) {
-    return kind.empty() || kind == name_of(failure.kind) ||
-           kind == reports::signature_kind(failure);
+    return kind.empty() || kind == name_of(failure.kind) || kind == kind_of(failure);
   };
   if (std::ranges::any_of(replayed.failures, is_sought)) return 1;
   const bool all_pass = replayed.failures.empty() && replayed.errors.empty() &&

@@ -25,6 +25,9 @@ struct Replayed {
   std::vector<std::string> errors;
 };
 
+/// The files, and the case files under the folders.
+std::vector<std::filesystem::path> case_files(const std::vector<std::filesystem::path>& paths);
+
 /// The cases run in order, in one process for as long as it lives.
 Replayed replay(Rig rig, const ReplaySettings& settings);
 

@@ -23,6 +23,8 @@ std::string reply_to(const Request& request, const Rig& rig, WatchedRunner& runn
       return encode(runner.runner().facts(rig.generator));
     case Kind::RunScript:
       return runner.runner().run_script(request.texts[0]);
+    case Kind::Inspect:
+      return runner.runner().inspect(request.texts[0]);
     case Kind::Prepare: {
       std::vector<corpus::Case> cases;
       std::ranges::transform(request.texts, std::back_inserter(cases), parse);
@@ -55,6 +57,11 @@ TargetFacts Sandbox::facts() {
 
 std::string Sandbox::run_script(const std::string& script) {
   send({Kind::RunScript, {script}});
+  return answer();
+}
+
+std::string Sandbox::inspect(const std::string& question) {
+  send({Kind::Inspect, {question}});
   return answer();
 }
 

@@ -21,12 +21,14 @@ class Sandbox {
 
   /// The next case gets a fresh process.
   void discard() { child_.reset(); }
+  [[nodiscard]] bool is_running() const { return child_.has_value(); }
 
   /// With the rig's generator settings, narrowed.
   TargetFacts facts();
   Remedies remedies(const corpus::Case& test_case);
   void prepare(std::span<const corpus::Case> cases);
   std::string run_script(const std::string& script);
+  std::string inspect(const std::string& question);
 
   /// A case that the reference refuses gets a failure that `is_invalid_case`.
   oracles::Verdict judge(const corpus::Case& test_case);

@@ -6,11 +6,13 @@
 #include <utility>
 
 #include "compiler/check.h"
-#include "fuzz/campaign/buckets.h"
+#include "fuzz/campaign/backlog.h"
 #include "fuzz/campaign/known_bugs.h"
 #include "fuzz/campaign/log.h"
 #include "fuzz/campaign/triage.h"
 #include "fuzz/campaign/worker.h"
+#include "fuzz/triage/evidence.h"
+#include "fuzz/triage/grouping.h"
 #include "reports/phrases.h"
 
 namespace fissure::fuzz {
@@ -26,24 +28,27 @@ constexpr double kTurnSeconds = 0.05;
 // The most of a campaign's time that its last triages may have to themselves.
 constexpr double kClosingShare = 0.5;
 
+// For each job. Past this, fuzzing waits for triage, so that no failure is left over.
+constexpr int kLongestBacklog = 6;
+
 // Past this, every other sample is dropped.
 constexpr std::size_t kMostSamples = 240;
 
 struct RunningTriage {
-  RunningTriage(Suspect failed, int jobs, const std::function<Triaged(const Suspect&)>& body)
-      : suspect(std::move(failed)),
+  RunningTriage(Waiting waiting, int jobs, const std::function<Triaged(const Suspect&)>& body)
+      : failed(std::move(waiting)),
         jobs(jobs),
-        child([&](Channel& parent) { parent.send(encode(body(suspect))); }) {}
-  Suspect suspect;
+        child([&](Channel& parent) { parent.send(encode(body(failed.suspect))); }) {}
+  Waiting failed;
   int jobs;
   double began = now();
   Process child;
 };
 
 struct RunningCheck {
-  RunningCheck(reports::KnownBug& bug, const std::function<bool()>& is_fixed)
-      : bug(bug), child([&](Channel& parent) { parent.send(is_fixed() ? "fixed" : "open"); }) {}
-  reports::KnownBug& bug;
+  RunningCheck(reports::KnownCase& listed, const std::function<Rechecked()>& body)
+      : listed(listed), child([&](Channel& parent) { parent.send(encode(body())); }) {}
+  reports::KnownCase& listed;
   Process child;
 };
 
@@ -59,12 +64,15 @@ class Supervisor {
         save_(save),
         log_(settings.log),
         origin_(settings.began - run.seconds),
-        deadline_(run.time_limit > 0 ? settings.began + run.time_left : kNever),
-        queue_(run.suspects) {
+        deadline_(run.time_limit > 0 ? settings.began + run.time_left : kNever) {
     for (int job = 0; job < settings.jobs; ++job) {
       workers_.emplace_back(rig.for_job(job), source, run.plan);
     }
     for (const reports::Range& range : run.open) to_run_.push_back({range});
+    for (reports::KnownBug& bug : run.known) {
+      for (reports::KnownCase& listed : bug.cases) to_check_.push_back(&listed);
+    }
+    for (const Suspect& suspect : run.suspects) backlog_.add(Waiting(suspect));
     run.doubt.clear();
   }
 
@@ -77,7 +85,7 @@ class Supervisor {
       std::erase_if(triages_, [&](RunningTriage& triage) { return finish(triage); });
       std::erase_if(checks_, [&](RunningCheck& check) { return finish(check); });
       if (!notes_.empty() || now() > saved_at_ + kSaveSeconds) save();
-      log_.progress(now() - origin_, run_, queue_.size() + triages_.size());
+      log_.progress(now() - origin_, run_, backlog_.failures.size() + triages_.size());
     }
     run_.cut_short = stop_requested();
     if (!run_.cut_short) conclude();
@@ -87,15 +95,21 @@ class Supervisor {
  private:
   /// When the last batch is to be done.
   [[nodiscard]] double fuzzing_deadline() const {
-    if (!longest_triage_ && queue_.empty() && triages_.empty()) return deadline_;
+    if (triages_done_ == 0 && backlog_.failures.empty() && triages_.empty()) return deadline_;
     // The last batches bring failures too, and a triage may take longer than any before it.
-    const double rounds = 3 + (2 * static_cast<double>(queue_.size()) / settings_.jobs);
-    return deadline_ - std::min(kClosingShare * run_.time_limit,
-                                rounds * longest_triage_.value_or(settings_.reduce_seconds));
+    const double last = 3 * (triages_done_ > 0 ? longest_triage_ : settings_.reduce_seconds);
+    const double waiting = 2 * triage_seconds_ / std::max(triages_done_, 1) *
+                           static_cast<double>(backlog_.failures.size()) / settings_.jobs;
+    return deadline_ - std::min(kClosingShare * run_.time_limit, last) - waiting;
+  }
+
+  [[nodiscard]] int backlog_room() const {
+    return (kLongestBacklog * settings_.jobs) - backlog_.unplaced();
   }
 
   [[nodiscard]] bool is_fuzzing() const {
-    return now() < fuzzing_deadline() && (run_.next < end_ || !to_run_.empty());
+    return now() < fuzzing_deadline() && backlog_room() > 0 &&
+           (run_.next < end_ || !to_run_.empty());
   }
 
   [[nodiscard]] int side_jobs() const {
@@ -127,9 +141,25 @@ class Supervisor {
         note_stall(worker);
         worker.wind_down();
       }
-      if (!worker.busy() && free_jobs() > 0 && is_fuzzing())
-        worker.assign(next_batch(worker.batch_size(left)));
+      if (worker.busy() || free_jobs() <= 0 || !is_fuzzing()) continue;
+      std::int64_t size = worker.batch_size(left);
+      // No more than will fill the backlog, going by the cases so far.
+      const std::int64_t cases = own_tally_.cases + own_tally_.passed_over;
+      if (unplaced_ > 0) size = std::min(size, 1 + (backlog_room() * cases / unplaced_));
+      Batch batch = next_batch(size);
+      batch.throttles = throttles();
+      worker.assign(batch);
     }
+  }
+
+  // Whoever asks for a number of cases gets those very cases.
+  const std::vector<Throttle>& throttles() {
+    constexpr double kFreshSeconds = 0.25;
+    if (!settings_.cases && now() > throttled_at_ + kFreshSeconds) {
+      throttles_ = throttles_for(run_.findings, run_.tally.cases);
+      throttled_at_ = now();
+    }
+    return throttles_;
   }
 
   Batch next_batch(std::int64_t size) {
@@ -178,7 +208,6 @@ class Supervisor {
     // What an earlier command has judged does not vouch for this one.
     if (run_.doubt.empty() && (own_tally_.cases > 0 || run_.next < end_ || !to_run_.empty()))
       run_.doubt = reports::doubt_about(own_tally_);
-    std::erase_if(queue_, [&](auto& suspect) { return count_if_alike(suspect, run_.findings); });
   }
 
   void take(Worker::News news) {
@@ -189,74 +218,96 @@ class Supervisor {
     }
     to_run_.insert(to_run_.end(), news.handed_back.begin(), news.handed_back.end());
     for (Suspect& suspect : news.suspects) {
-      if (!count_if_familiar(suspect, run_.findings)) enqueue(std::move(suspect));
+      Waiting failed(std::move(suspect));
+      unplaced_ += failed.evidence.frames.empty() ? 1 : 0;
+      enqueue(std::move(failed));
     }
   }
 
-  void enqueue(Suspect suspect) {
-    const std::string origin = source_.origin(suspect.index);
-    const std::string symptom = symptom_of(suspect.failure);
-    if (is_unseen(symptom) && !is_known_error(suspect, run_.known))
-      notes_.push_back(fmt::format("failed: {}, in {}", symptom, origin));
-    add_to_queue(std::move(suspect), queue_);
-    file_known_errors();
+  void enqueue(Waiting failed) {
+    if (counts_as_hit(failed)) return;
+    if (is_unseen(failed) && !is_listed(failed, /*checked=*/false)) {
+      notes_.push_back(fmt::format("failed: {}, in {}", symptom_of(failed.suspect.failure),
+                                   source_.origin(failed.suspect.index)));
+    }
+    backlog_.add(std::move(failed));
   }
 
   // Until a known bug's case has been run, the bug may turn out to be fixed.
-  void file_known_errors() {
-    const std::span checked(run_.known.data(), checks_.empty() ? checks_started_ : first_check());
-    std::erase_if(queue_, [&](const Suspect& suspect) {
-      if (!is_known_error(suspect, checked)) return false;
-      reports::Finding finding = reports::untriaged(suspect, run_.environment);
-      finding.origin = source_.origin(suspect.index);
-      file_finding(std::move(finding), run_.findings);
+  [[nodiscard]] bool is_listed(const Waiting& failed, bool checked) const {
+    const auto is_it = [&](const reports::KnownCase& listed) {
+      return !listed.fixed && checked_.contains(&listed) == checked &&
+             is_same_failure(listed.evidence, failed.evidence);
+    };
+    return std::ranges::any_of(run_.known,
+                               [&](auto& bug) { return std::ranges::any_of(bug.cases, is_it); });
+  }
+
+  // Without triage, if it is the very failure that a finding or a known bug has.
+  bool counts_as_hit(const Waiting& failed) {
+    for (reports::Finding& finding : run_.findings) {
+      if (!is_same_failure(finding.evidence, failed.evidence)) continue;
+      finding.hits += failed.suspect.hits;
       return true;
+    }
+    if (!is_listed(failed, /*checked=*/true)) return false;
+    run_.findings.push_back(untriaged(failed.suspect, run_.environment));
+    run_.findings.back().origin = source_.origin(failed.suspect.index);
+    return true;
+  }
+
+  void count_hits_in_backlog() {
+    backlog_.failures.remove_if([&](const Waiting& failed) { return counts_as_hit(failed); });
+  }
+
+  [[nodiscard]] bool is_being_triaged(const Waiting& failed) const {
+    return std::ranges::any_of(triages_, [&](const RunningTriage& triage) {
+      return is_same_failure(triage.failed.evidence, failed.evidence);
     });
   }
 
-  [[nodiscard]] std::size_t first_check() const { return &checks_.front().bug - run_.known.data(); }
-
-  [[nodiscard]] int triages_of(const std::string& symptom) const {
-    return static_cast<int>(std::ranges::count_if(
-        triages_, [&](auto& triage) { return symptom_of(triage.suspect.failure) == symptom; }));
+  // By its symptom.
+  [[nodiscard]] int triages_like(const Waiting& failed) const {
+    const std::string& symptom = failed.evidence.symptom;
+    int count = triages_by_symptom_.contains(symptom) ? triages_by_symptom_.at(symptom) : 0;
+    for (const reports::Finding& finding : run_.findings)
+      count += finding.evidence.symptom == symptom ? 1 : 0;
+    return count;
   }
 
-  [[nodiscard]] bool is_unseen(const std::string& symptom) const {
-    return reductions_of(symptom, run_.findings) + triages_of(symptom) == 0 &&
-           std::ranges::none_of(queue_, [&](auto& s) { return symptom_of(s.failure) == symptom; });
+  [[nodiscard]] bool is_unseen(const Waiting& failed) const {
+    return triages_like(failed) == 0 && std::ranges::none_of(backlog_.failures, [&](auto& other) {
+             return other.evidence.symptom == failed.evidence.symptom;
+           });
   }
 
   // Known bugs come first, but for a symptom that has not been triaged yet.
   void start_side_jobs() {
     while (side_room() > 0) {
-      const auto next = next_suspect();
-      const bool is_urgent =
-          next != queue_.end() && reductions_of(symptom_of(next->failure), run_.findings) == 0;
-      if (checks_started_ < run_.known.size() && !is_urgent) {
-        start_check(run_.known[checks_started_++]);
-      } else if (next != queue_.end()) {
-        start_triage(*next);
-        queue_.erase(next);
+      const auto next = next_failure();
+      const bool has_next = next != backlog_.failures.end();
+      if (!to_check_.empty() && !(has_next && triages_like(*next) == 0)) {
+        start_check(*to_check_.front());
+        to_check_.pop_front();
+      } else if (has_next) {
+        start_triage(std::move(*next));
+        backlog_.failures.erase(next);
       } else {
         return;
       }
     }
   }
 
-  // The rarest symptom goes first, and of its cases the shortest. Few of one symptom run at once,
-  // since the first results may show that the rest are the same bug.
-  std::vector<Suspect>::iterator next_suspect() {
-    const int most_alike = std::max(2, settings_.jobs / 2);
-    const auto rank = [&](const Suspect& suspect) {
-      const std::string symptom = symptom_of(suspect.failure);
-      const int running = triages_of(symptom);
-      const bool waits = is_known_error(suspect, run_.known) ||
-                         running >= (reports::names_its_bucket(suspect.failure) ? 1 : most_alike);
-      return std::tuple(waits, running + reductions_of(symptom, run_.findings),
-                        suspect.text.size());
+  // What is like no finding goes first, then the rarest symptom, and of its cases the shortest.
+  std::list<Waiting>::iterator next_failure() {
+    const auto rank = [&](const Waiting& failed) {
+      return std::tuple(is_listed(failed, /*checked=*/false) || is_being_triaged(failed),
+                        failed.is_like(run_.findings), triages_like(failed),
+                        failed.suspect.text.size());
     };
-    const auto first = std::ranges::min_element(queue_, {}, rank);
-    return first == queue_.end() || std::get<0>(rank(*first)) ? queue_.end() : first;
+    const auto first = std::ranges::min_element(backlog_.failures, {}, rank);
+    return first == backlog_.failures.end() || std::get<0>(rank(*first)) ? backlog_.failures.end()
+                                                                         : first;
   }
 
   Rig side_rig() {
@@ -265,28 +316,40 @@ class Supervisor {
     return rig;
   }
 
-  void start_check(reports::KnownBug& bug) {
+  void start_check(reports::KnownCase& listed) {
     Rig rig = side_rig();
     rig.deadline = kNever;  // It has nothing to save, and is just killed.
-    checks_.emplace_back(bug, [&] { return is_fixed(rig, case_of(bug, settings_.known_bugs)); });
+    checks_.emplace_back(listed, [&] {
+      return recheck(rig, beside(settings_.known_bugs, listed.path), run_.known);
+    });
   }
 
-  void start_triage(const Suspect& failed) {
+  void start_triage(Waiting failed) {
     const Rig rig = side_rig();
     // Attempts side by side are partly wasted, so they take only jobs that nothing else wants.
-    const int spare = side_room() / static_cast<int>(queue_.size());
+    const int spare = side_room() / static_cast<int>(backlog_.failures.size());
     const TriageSettings settings{
         .seconds = settings_.reduce_seconds,
         .jobs = rig.is_own_compiler() ? 1 : std::clamp(spare / 2, 1, 4),
         .sanitize = settings_.sanitize,
+        .earlier = run_.findings,
+        .known = run_.known,
+        .known_folder = settings_.known_bugs.parent_path(),
+        .looks_for_more = true,
         .earlier_case = [&](std::int64_t at) { return source_.at(run_.plan.index_at(at)); }};
-    triages_.emplace_back(failed, settings.jobs,
+    ++triages_by_symptom_[failed.evidence.symptom];
+    triages_.emplace_back(std::move(failed), settings.jobs,
                           [&](const Suspect& suspect) { return triage(rig, suspect, settings); });
   }
 
   bool finish(RunningCheck& check) {
     if (!check.child.channel().ready()) return false;
-    check.bug.fixed = check.child.channel().receive() == "fixed";
+    const std::optional<std::string> message = check.child.channel().receive();
+    auto [fixed, changed] = message ? decode<Rechecked>(*message) : Rechecked();
+    check.listed.fixed = fixed;
+    checked_.insert(&check.listed);
+    for (Suspect& suspect : changed) enqueue(Waiting(std::move(suspect)));
+    count_hits_in_backlog();
     return true;
   }
 
@@ -298,36 +361,42 @@ class Supervisor {
     } catch (const Error& error) {
       cause = error.what();
     }
-    reports::Finding finding = reports::untriaged(triage.suspect, rig_.environment);
+    reports::Finding finding = untriaged(triage.failed.suspect, rig_.environment);
     finding.failure.message += "\n\nTriage failed: " + cause;
     finding.reductions = 1;
-    finding.patterns[finding.signature] = {triage.suspect.features};
     return {finding};
   }
 
   bool finish(RunningTriage& triage) {
     if (!triage.child.channel().ready()) return false;
+    const Suspect& suspect = triage.failed.suspect;
     auto [finding, others, cut_short] = result_of(triage);
-    longest_triage_ = std::max(longest_triage_.value_or(0), now() - triage.began);
+    longest_triage_ = std::max(longest_triage_, now() - triage.began);
+    triage_seconds_ += now() - triage.began;
+    ++triages_done_;
     if (cut_short) {
-      queue_.push_back(reports::still_suspect(triage.suspect, std::move(finding)));
+      backlog_.add(Waiting(reports::still_suspect(suspect, std::move(finding))));
     } else {
-      finding.origin = source_.origin(triage.suspect.index);
+      finding.origin = source_.origin(suspect.index);
       const std::string note = "found: " + reports::headline(finding);
-      if (file_finding(std::move(finding), run_.findings)) notes_.push_back(note);
+      const bool is_known = known_bug_of(finding, run_.known) != nullptr;
+      if (file_finding(std::move(finding), run_.findings) && !is_known) notes_.push_back(note);
     }
-    for (Suspect& other : others) {
-      // What such a case leads to in its turn is kept only if its symptom is new, so chains end.
-      if (triage.suspect.index >= 0 || is_unseen(symptom_of(other.failure)))
+    for (Suspect& found : others) {
+      // A case that was only met on the way is no failure of the campaign's, and is kept if it
+      // promises something new. Of what it leads to in its turn less is kept, so chains end.
+      const bool is_second_bug = found.avoids.size() > suspect.avoids.size();
+      Waiting other(std::move(found));
+      if (is_second_bug || is_unseen(other) ||
+          (suspect.index >= 0 && !other.is_like(run_.findings)))
         enqueue(std::move(other));
     }
-    std::erase_if(queue_, [&](auto& suspect) { return count_if_familiar(suspect, run_.findings); });
+    count_hits_in_backlog();
     return true;
   }
 
   void save() {
     saved_at_ = now();
-    file_known_errors();
     run_.seconds = saved_at_ - origin_;
     // No time left means finished, so a campaign that is stopped at its very end keeps a moment.
     run_.time_left =
@@ -337,8 +406,9 @@ class Supervisor {
     for (const Worker& worker : workers_) {
       if (worker.busy()) run_.open.push_back(worker.owed());
     }
-    run_.suspects = queue_;
-    for (const RunningTriage& triage : triages_) run_.suspects.push_back(triage.suspect);
+    run_.suspects.clear();
+    for (const Waiting& failed : backlog_.failures) run_.suspects.push_back(failed.suspect);
+    for (const RunningTriage& triage : triages_) run_.suspects.push_back(triage.failed.suspect);
     std::erase_if(run_.unreached, [&](auto& name) { return run_.tally.features.contains(name); });
     sample();
     save_();
@@ -377,13 +447,20 @@ class Supervisor {
 
   std::deque<Worker> workers_;
   std::deque<Batch> to_run_;  // Handed out before, and never counted.
-  std::vector<Suspect> queue_;
+  std::vector<Throttle> throttles_;
+  double throttled_at_ = 0;
+  Backlog backlog_;
+  std::int64_t unplaced_ = 0;  // Of this command's failures, those that needed a reduction.
   std::list<RunningTriage> triages_;
   std::list<RunningCheck> checks_;
-  std::size_t checks_started_ = 0;
+  std::deque<reports::KnownCase*> to_check_;
+  std::set<const reports::KnownCase*> checked_;
   int side_jobs_started_ = 0;
   double side_seconds_ = 0;  // Summed over the jobs.
-  std::optional<double> longest_triage_;
+  std::map<std::string, int> triages_by_symptom_;
+  int triages_done_ = 0;
+  double triage_seconds_ = 0;
+  double longest_triage_ = 0;
 };
 
 }  // namespace

@@ -2,8 +2,8 @@
 // and saves the record if it should.
 //
 // A side job is a triage, or a run of a known bug's case. While there is fuzzing to do, they get at
-// most half of the jobs. Fuzzing ends early enough for the failures that are waiting then to be
-// triaged, and at the deadline everything ends.
+// most half of the jobs. Fuzzing pauses while many failures wait, and ends early enough for the
+// last ones to be triaged, and at the deadline everything ends.
 #pragma once
 
 #include "fuzz/campaign/campaign.h"

@@ -2,14 +2,19 @@
 
 #include <algorithm>
 #include <deque>
+#include <ranges>
 #include <utility>
 
 #include "compiler/check.h"
+#include "fuzz/campaign/cures.h"
 #include "fuzz/campaign/diagnose.h"
-#include "fuzz/generator/features.h"
-#include "fuzz/reducer/reducer.h"
+#include "fuzz/campaign/inspector.h"
+#include "fuzz/triage/evidence.h"
+#include "fuzz/triage/grouping.h"
+#include "fuzz/triage/plainest_form.h"
+#include "fuzz/triage/trigger.h"
+#include "fuzz/triage/variations.h"
 #include "reports/phrases.h"
-#include "reports/signature.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -17,17 +22,20 @@ namespace {
 using corpus::Case;
 using oracles::FailureKind;
 using oracles::Verdict;
-using reports::names_its_bucket;
 using reports::symptom_of;
 
 // A failure that shows in each of the first few fresh processes is taken as reliable.
 constexpr int kQuickTries = 2;
 constexpr int kTriesForRate = 10;
 constexpr std::size_t kOthersKept = 8;
+// A case is searched for so many bugs, and for each with so many of the edits that remove the last.
+constexpr std::size_t kMostBugsInACase = 3;
+constexpr int kRemovalsTried = 3;
 constexpr int kLongCase = 100;  // In ops. No generated case is, by default.
 
 // What follows a reduction takes about as long as so many runs in a fresh process.
-constexpr double kRunsAfterReducing = 6;
+constexpr double kRunsAfterReducing = 30;
+constexpr double kRunsAfterLearning = 4;
 
 std::chrono::milliseconds until(double deadline) {
   return std::chrono::milliseconds(
@@ -40,10 +48,9 @@ class Triage {
       : rig_(rig),
         suspect_(suspect),
         settings_(settings),
-        symptom_(symptom_of(suspect.failure)),
-        finding_(reports::untriaged(suspect, rig.environment)),
+        finding_(untriaged(suspect, rig.environment)),
         best_(corpus::parse_case(suspect.text, "the failing case")),
-        features_(suspect.features),
+        steps_{best_},
         sandbox_(rig) {}
 
   Triaged run() {
@@ -60,76 +67,198 @@ class Triage {
  private:
   void investigate() {
     const double start = now();
-    measure_rate();
-    const double kept_back = kRunsAfterReducing * (now() - start) / finding_.tries + 0.2;
-    const double left = rig_.deadline - now();
-    deadline_ = now() + std::min(settings_.seconds, std::max(left - kept_back, left / 2));
-    if (finding_.failures == 0 && find_earlier_cases()) measure_rate();
-    if (finding_.failures > 0 && !is_invalid_case(suspect_.failure)) {
-      shrink();
-      if (!finding_.flaky() && before_.empty() && !is_hang()) find_cures();
+    measure_rate(settings_.earlier.empty() ? kQuickTries : 1);
+    seconds_per_run_ = (now() - start) / finding_.tries;
+    set_deadline(kRunsAfterReducing);
+    if (finding_.failures == 0 && find_earlier_cases()) measure_rate(kQuickTries);
+    const bool can_be_reduced = finding_.failures > 0 && !is_invalid_case(suspect_.failure);
+    const reports::Finding confirmed = finding_;
+    if (can_be_reduced && settings_.reduces) shrink();
+    finding_.evidence = evidence_of(best_, finding_.failure);
+    if (can_be_reduced && !is_an_earlier_case()) {
+      if (settings_.reduces) confirm_reduction(confirmed);
+      if (!finding_.flaky() && before_.empty()) examine();
     }
-    if (settings_.sanitize) finding_.sanitizer = sanitize(rig_, before_, best_);
+    const bool is_recognized = recognize();
+    // With more time it might have turned out to be known, so it goes back to wait.
+    if (!is_recognized && !settings_.known.empty() && was_hurried()) throw Stopped();
+    if (settings_.looks_for_more) look_for_more();
+    if (is_recognized || !settings_.reduces) return;
     if (rig_.is_own_compiler() && !is_hang()) explain_into(finding_, rig_, best_);
+    if (settings_.sanitize) finding_.sanitizer = sanitize(rig_, before_, best_);
     if (finding_.script.empty() || is_hang()) return;
     settings_.on_step("running repro.py");
     finding_.script_result = sandbox_.run_script(finding_.script);
   }
 
+  void set_deadline(double runs_to_follow) {
+    const double left = rig_.deadline - now();
+    const double kept_back = (runs_to_follow * seconds_per_run_) + 0.2;
+    const double seconds = std::max(left - kept_back, left / 2);
+    deadline_ = now() + std::min(settings_.seconds, seconds);
+    is_short_of_time_ = seconds < settings_.seconds;
+  }
+
+  [[nodiscard]] bool was_hurried() const {
+    return is_short_of_time_ && finding_.failures > 0 && !finding_.flaky() && before_.empty() &&
+           !(finding_.minimal && finding_.evidence.trigger.is_learned());
+  }
+
   Triaged conclude() {
     finding_.reductions = 1;
     finding_.reduced = corpus::print_case(best_);
-    finding_.ops = best_.fusion.op_count();
+    finding_.ops = corpus::op_count(best_);
     finding_.elements = reports::largest_argument(best_);
     for (const Case& earlier : before_) finding_.before.push_back(corpus::print_case(earlier));
-    // What is left of a case says something only if the case was reduced.
-    const bool by_symptom =
-        names_its_bucket(suspect_.failure) || finding_.failures == 0 || cut_short_;
-    finding_.signature = by_symptom ? symptom_ : signature_of(finding_, best_, features_);
-    // A feature that the reduction brought in, such as rank 0, says nothing of the bug.
-    std::erase_if(features_, [&](const std::string& name) {
-      return names_its_bucket(suspect_.failure) || !suspect_.features.contains(name);
-    });
-    finding_.patterns[symptom_] = {features_};
+    if (!finding_.evidence.trigger.is_learned()) finding_.evidence = evidence_in(finding_);
+    finding_.signature = signature_of(finding_.failure, finding_.evidence);
     return {std::move(finding_), std::move(others_), cut_short_};
+  }
+
+  // If this very case has been examined before, what was learned then holds for it.
+  bool is_an_earlier_case() {
+    const auto adopts = [&](const reports::Evidence& earlier) {
+      const bool is_it = earlier.form == finding_.evidence.form && earlier.trigger.is_learned() &&
+                         is_same_failure(earlier, finding_.evidence);
+      if (is_it) finding_.evidence = earlier;
+      return is_it;
+    };
+    const auto lists_it = [&](const reports::KnownBug& bug) {
+      return std::ranges::any_of(bug.cases,
+                                 [&](auto& one) { return !one.fixed && adopts(one.evidence); });
+    };
+    return before_.empty() &&
+           (std::ranges::any_of(settings_.known, lists_it) ||
+            std::ranges::any_of(settings_.earlier, adopts, &reports::Finding::evidence));
+  }
+
+  void examine() {
+    if (!is_hang()) {
+      settings_.on_step("looking for what cures it");
+      find_cures(sandbox_, rig_, best_, finding_.evidence);
+    }
+    settings_.on_step("learning what the failure needs");
+    set_deadline(kRunsAfterLearning);
+    Sandbox impatient(impatient_rig());
+    Inspector inspector(sandbox_);
+    // An error has its frames, and a crash takes what was traced with it.
+    const bool traces =
+        !rig_.is_own_compiler() && !is_fatal(finding_.failure) && finding_.evidence.frames.empty();
+    const std::string identity = identity_of(finding_.failure);
+    if (traces) inspector.judge_traced(best_, identity);
+    bool is_complete = true;
+    const auto judge_edit = [&](const Case& edited) -> std::optional<Verdict> {
+      is_complete = is_complete && now() < deadline_;
+      if (!is_complete) return std::nullopt;
+      Verdict verdict = traces      ? inspector.judge_traced(edited, identity)
+                        : is_hang() ? impatient.judge(edited)
+                                    : judge_once(edited);
+      const bool tells = verdict.failure ? !has_avoided_trigger(edited)
+                                         : verdict.declined == 0 && verdict.is_conclusive();
+      return tells ? std::optional(std::move(verdict)) : std::nullopt;
+    };
+    reports::Trigger trigger =
+        learn_trigger(best_, latest_, {judge_edit, !rig_.is_own_compiler() || is_hang()});
+    if (traces) finding_.functions = inspector.suspects();
+    // What it was not seen to need, it might be taken not to need.
+    if (is_complete) finding_.evidence.trigger = std::move(trigger);
+  }
+
+  // Whether it is a known bug or an earlier finding.
+  bool recognize() {
+    if (known_bug_of(finding_, settings_.known) != nullptr) return true;
+    const bool can_be_cured = finding_.failures > 0 && !finding_.flaky() && before_.empty();
+    for (const reports::KnownBug& bug : settings_.known) {
+      if (!can_be_cured || bug.is_fixed() ||
+          !is_cured_like(bug, settings_.known_folder, sandbox_, rig_, best_))
+        continue;
+      finding_.cured_like.insert(bug.name());
+      return true;
+    }
+    return std::ranges::any_of(settings_.earlier, [&](const reports::Finding& earlier) {
+      return has_same_cause(earlier.evidence, finding_.evidence);
+    });
+  }
+
+  // The reducer may have left one bug for another, and a large case may have held two.
+  void look_for_more() {
+    const reports::Trigger& trigger = finding_.evidence.trigger;
+    if (!trigger.is_learned() || is_hang() || suspect_.avoids.size() + 1 >= kMostBugsInACase)
+      return;
+    const auto lacks_it = [&](const Case& one) {
+      return !may_have(properties_of(one), trigger) && !has_avoided_trigger(one);
+    };
+    std::vector<Case> candidates;
+    std::copy_if(steps_.rbegin(), steps_.rend(), std::back_inserter(candidates), lacks_it);
+    if (candidates.empty())
+      std::ranges::copy_if(removals_from(steps_.front()), std::back_inserter(candidates), lacks_it);
+    for (const Case& candidate : candidates | std::views::take(kRemovalsTried)) {
+      const Verdict verdict = judge_once(candidate);
+      if (!verdict.failure || !is_a_finding(*verdict.failure)) continue;
+      keep_other(candidate, verdict)
+          .avoids.push_back({.needs = trigger.needs, .symptoms = trigger.symptoms});
+      return;
+    }
+  }
+
+  [[nodiscard]] bool has_avoided_trigger(const Case& test_case) const {
+    if (suspect_.avoids.empty()) return false;
+    return std::ranges::any_of(suspect_.avoids,
+                               [properties = properties_of(test_case)](auto& trigger) {
+                                 return may_have(properties, trigger);
+                               });
+  }
+
+  // The reducer's last steps and the edits that teach a trigger are much the same.
+  Verdict judge_once(const Case& test_case) {
+    constexpr int kSmallCase = 12;
+    if (corpus::op_count(test_case) > kSmallCase) return sandbox_.judge(test_case);
+    const std::string text = corpus::print_case(test_case);
+    if (!verdicts_.contains(text)) verdicts_.emplace(text, sandbox_.judge(test_case));
+    return verdicts_.at(text);
+  }
+
+  // Each step towards a smaller hang costs a timeout, so the steps get a shorter one.
+  [[nodiscard]] Rig impatient_rig() const {
+    Rig impatient = rig_;
+    impatient.timeout = std::min(rig_.timeout, std::max(rig_.timeout / 10, 1.0));
+    return impatient;
   }
 
   [[nodiscard]] bool is_hang() const { return suspect_.failure.kind == FailureKind::Hang; }
 
   [[nodiscard]] bool is_same(const Verdict& verdict) const {
-    if (!verdict.failure) return false;
-    // Cutting a long case in half often turns a wrong value into a stray write, or the reverse.
-    const auto is_wrong_code = [](auto& failure) {
-      return reports::signature_kind(failure) == reports::kWrongResult;
-    };
-    if (best_.fusion.op_count() > kLongCase && is_wrong_code(*verdict.failure) &&
-        is_wrong_code(finding_.failure))
-      return true;
-    return symptom_of(*verdict.failure) == symptom_of(finding_.failure);
+    if (!verdict.failure || identity_of(*verdict.failure) != identity_of(finding_.failure))
+      return false;
+    // Under the simulator's checks, and when a long case is cut in half, a wrong value often turns
+    // into a stray write, or the reverse.
+    return rig_.is_own_compiler() || corpus::op_count(best_) > kLongCase ||
+           symptom_of(*verdict.failure) == symptom_of(finding_.failure);
   }
 
-  static std::set<std::string> features_of(const Case& test_case, const Verdict& verdict) {
-    std::set<std::string> features = case_features(test_case);
-    features.insert(verdict.features.begin(), verdict.features.end());
-    return features;
+  static bool is_a_finding(const oracles::Failure& failure) {
+    return !is_invalid_case(failure) && !lacks_resources(failure);
+  }
+
+  reports::Suspect& keep_other(const Case& test_case, const Verdict& verdict) {
+    return others_.emplace_back(reports::Suspect{.text = corpus::print_case(test_case),
+                                                 .failure = *verdict.failure,
+                                                 .script = verdict.script,
+                                                 .avoids = suspect_.avoids});
   }
 
   // Keeps the verdict if it does, and else the first case of each other symptom.
   bool fails_alike(const Case& test_case, const Verdict& verdict) {
-    if (!verdict.failure) return false;
+    if (!verdict.failure || has_avoided_trigger(test_case)) return false;
     if (is_same(verdict)) {
       latest_ = verdict;
       return true;
     }
     const std::string symptom = symptom_of(*verdict.failure);
     const auto has_it = [&](auto& other) { return symptom_of(other.failure) == symptom; };
-    if (!is_invalid_case(*verdict.failure) && !lacks_resources(*verdict.failure) &&
-        others_.size() < kOthersKept && std::ranges::none_of(others_, has_it)) {
-      others_.push_back({.text = corpus::print_case(test_case),
-                         .failure = *verdict.failure,
-                         .features = features_of(test_case, verdict),
-                         .script = verdict.script});
-    }
+    if (is_a_finding(*verdict.failure) && others_.size() < kOthersKept &&
+        std::ranges::none_of(others_, has_it))
+      keep_other(test_case, verdict);
     return false;
   }
 
@@ -137,7 +266,6 @@ class Triage {
   void describe_best() {
     finding_.failure = *latest_.failure;
     finding_.script = latest_.script;
-    features_ = features_of(best_, latest_);
   }
 
   Verdict judge_fresh(std::span<const Case> before, const Case& test_case) {
@@ -155,10 +283,10 @@ class Triage {
     return verdict;
   }
 
-  void measure_rate() {
+  void measure_rate(int quick) {
     // A hang costs its whole timeout each time, and a slow target takes seconds to start.
-    const int quick = is_hang() || !rig_.is_own_compiler() ? 1 : kQuickTries;
-    settings_.on_step("confirming " + reports::counted(best_.fusion.op_count(), "op"));
+    if (is_hang() || !rig_.is_own_compiler()) quick = 1;
+    settings_.on_step("confirming " + reports::counted(corpus::op_count(best_), "op"));
     int tries = 0;
     int failures = 0;
     for (; tries < (failures < tries ? kTriesForRate : quick); ++tries) {
@@ -208,42 +336,41 @@ class Triage {
 
   void shrink() {
     const double start = now();
-    const reports::Finding confirmed = finding_;
-    const Case original = best_;
     if (!before_.empty() || finding_.flaky()) {
       shrink_in_fresh_processes();
     } else if (is_hang()) {
-      // Each step towards a smaller hang costs a timeout, so the steps get a shorter one.
-      Rig impatient = rig_;
-      impatient.timeout = std::min(rig_.timeout, std::max(rig_.timeout / 10, 1.0));
-      Sandbox sandbox(impatient);
+      Sandbox sandbox(impatient_rig());
       shrink_by([&](const Case& smaller) { return fails_alike(smaller, sandbox.judge(smaller)); });
     } else if (!rig_.is_own_compiler()) {
       shrink_side_by_side();
     } else {
       if (rig_.runner.device == DeviceKind::Cuda) shrink_on_simulator();
-      shrink_by([&](const Case& smaller) { return fails_alike(smaller, sandbox_.judge(smaller)); });
+      shrink_to_plainest_form();
     }
     finding_.reduction_seconds = now() - start;
+  }
 
-    measure_rate();
+  void confirm_reduction(const reports::Finding& confirmed) {
+    measure_rate(kQuickTries);
+    finding_.evidence = evidence_of(best_, finding_.failure);
     if (finding_.failures > 0) return;
     // The smaller case failed only in the reducer's well-used process.
     finding_ = confirmed;
-    best_ = original;
+    best_ = steps_.front();
+    finding_.evidence = evidence_of(best_, finding_.failure);
   }
 
   ReducerSettings budget() {
     ReducerSettings budget{
         .time = until(deadline_), .interrupted = stop_requested, .batch = settings_.jobs};
     budget.on_progress = [this, start = now()](const Case& smaller) {
-      best_ = smaller;
+      best_ = steps_.emplace_back(smaller);
       describe_best();
       finding_.reduction_seconds = now() - start;
     };
     budget.on_attempt = [this](const Attempt& attempt) {
       settings_.on_step(fmt::format("reducing, at {} after {}",
-                                    reports::counted(best_.fusion.op_count(), "op"),
+                                    reports::counted(corpus::op_count(best_), "op"),
                                     reports::counted(attempt.earlier, "attempt")));
     };
     return budget;
@@ -256,6 +383,20 @@ class Triage {
 
   void shrink_by(const Predicate& still_fails) {
     adopt(reduce(Case(best_), still_fails, budget()));
+  }
+
+  void shrink_to_plainest_form() {
+    const auto fails = [&](const Case& smaller) {
+      return fails_alike(smaller, judge_once(smaller));
+    };
+    shrink_by(fails);
+    if (!finding_.minimal) return;
+    const Case plainest = plainest_form(
+        best_, [&](const Case& form) { return now() < deadline_ && fails(form); },
+        [&](const Case& form) { return reduce(form, fails, {.time = until(deadline_)}).reduced; });
+    if (!fails(plainest)) return;
+    best_ = plainest;
+    describe_best();
   }
 
   void shrink_in_fresh_processes() {
@@ -310,28 +451,19 @@ class Triage {
     if (end != steps.begin()) best_ = *std::prev(end);
   }
 
-  void find_cures() {
-    settings_.on_step("looking for what cures it");
-    const bool own = rig_.is_own_compiler();
-    for (const auto& [name, changed] : own ? switched_off(best_) : sandbox_.remedies(best_)) {
-      const Verdict verdict = sandbox_.judge(changed);
-      if (verdict.failure || verdict.declined > 0) continue;
-      finding_.cures.push_back(name);
-      if (!own) return;  // Each of another target's remedies includes those before it.
-    }
-  }
-
   const Rig& rig_;
   const reports::Suspect& suspect_;
   const TriageSettings& settings_;
-  const std::string symptom_;
-  double deadline_ = 0;  // For reducing.
+  double deadline_ = 0;  // For reducing, and then for learning the trigger.
+  double seconds_per_run_ = 0;
+  bool is_short_of_time_ = false;  // The rig's deadline has set `deadline_`.
   bool cut_short_ = false;
 
   reports::Finding finding_;
   Case best_;
-  std::set<std::string> features_;  // Of `best_`.
+  std::vector<Case> steps_;  // By which the reduction came to `best_`.
   Verdict latest_;
+  std::map<std::string, Verdict> verdicts_;  // Of small cases in `sandbox_`, by their text.
   std::vector<Case> before_;
   std::vector<reports::Suspect> others_;
   Sandbox sandbox_;

@@ -1,5 +1,5 @@
 // From one failure to a finding that is ready to file: confirm it in fresh processes, find the
-// earlier cases that it needs, reduce it, find what cures it, and name its bucket.
+// earlier cases that it needs, reduce it, and gather the evidence of its cause.
 #pragma once
 
 #include "fuzz/campaign/messages.h"
@@ -8,9 +8,19 @@
 namespace fissure::fuzz {
 
 struct TriageSettings {
-  double seconds = 60;  // For reducing.
+  double seconds = 60;  // For reducing, and as much again for learning the trigger.
   int jobs = 1;         // Attempts at once, for targets that are slow to judge one.
   bool sanitize = false;
+  bool reduces = true;  // Otherwise the evidence is that of the case as it is.
+
+  // A failure that turns out to have the cause of one of these needs no more work.
+  std::span<const reports::Finding> earlier;
+  std::span<const reports::KnownBug> known;
+  std::filesystem::path known_folder;
+
+  /// Whether to run the case again without the trigger that it was reduced to. If it still fails,
+  /// it holds another bug, and is among the `others`.
+  bool looks_for_more = false;
 
   /// The case at a position of Suspect::history.
   std::function<corpus::Case(std::int64_t position)> earlier_case;

@@ -11,6 +11,7 @@
 
 #include "compiler/check.h"
 #include "compiler/hook.h"
+#include "fuzz/process/symbols.h"
 #include "oracles/resources.h"
 
 namespace fissure::fuzz {
@@ -148,7 +149,8 @@ oracles::Failure bury(Process& child, const Activity& activity) {
 }
 
 void add_output(oracles::Failure& failure, const Exit& exit) {
-  if (!exit.output.empty()) failure.message += "\nIt had printed:\n" + exit.output;
+  if (!exit.output.empty())
+    failure.message += "\nIt had printed:\n" + with_named_frames(exit.output);
 }
 
 bool is_fatal(const oracles::Failure& failure) {

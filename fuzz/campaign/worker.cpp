@@ -46,13 +46,11 @@ void count(const corpus::Case& test_case, std::int64_t index, oracles::Verdict v
   progress.tally.add(verdict);
   ++progress.end;
   if (!verdict.failure) return;
-  const bool is_alone = verdict.culprit.empty();
-  if (!is_alone) verdict.features = case_features(corpus::parse_case(verdict.culprit, "a batch"));
-  progress.suspects.push_back({.index = index,
-                               .text = is_alone ? corpus::print_case(test_case) : verdict.culprit,
-                               .failure = *verdict.failure,
-                               .features = std::move(verdict.features),
-                               .script = std::move(verdict.script)});
+  progress.suspects.push_back(
+      {.index = index,
+       .text = verdict.culprit.empty() ? corpus::print_case(test_case) : verdict.culprit,
+       .failure = *verdict.failure,
+       .script = std::move(verdict.script)});
 }
 
 // The child's side.
@@ -60,22 +58,34 @@ void work(const Rig& rig, const CaseSource& source, const reports::Plan& plan, C
           Activity& activity) {
   WatchedRunner runner(rig, activity);
   while (const std::optional<std::string> message = supervisor.receive()) {
-    const auto [positions, compile_ahead] = decode<Batch>(*message);
+    const auto [positions, compile_ahead, throttles] = decode<Batch>(*message);
     std::vector<corpus::Case> cases;
+    std::vector<bool> is_run;
     for (std::int64_t position = positions.begin; position < positions.end; ++position) {
       activity.begin(Phase::Generating, position);
-      cases.push_back(source.at(plan.index_at(position)));
+      const std::int64_t index = plan.index_at(position);
+      corpus::Case test_case = source.at(index);
+      is_run.push_back(index < source.corpus_size() ||
+                       !is_passed_over(test_case, index, throttles));
+      if (is_run.back()) cases.push_back(std::move(test_case));
     }
     if (compile_ahead) runner.prepare(cases);
 
     BatchReport progress{.end = positions.begin};
     double reported_at = now();
-    for (corpus::Case& test_case : cases) {
-      oracles::Verdict verdict = runner.judge(test_case, progress.end);
-      activity.begin(Phase::Idle);
-      if (stop_requested()) return;  // The same signal may have hit the target.
-      const bool fatal = verdict.failure && is_fatal(*verdict.failure);
-      count(test_case, plan.index_at(progress.end), std::move(verdict), progress);
+    for (auto next = cases.begin(); const bool runs : is_run) {
+      bool fatal = false;
+      if (runs) {
+        oracles::Verdict verdict = runner.judge(*next, progress.end);
+        fatal = verdict.failure && is_fatal(*verdict.failure);
+        activity.begin(Phase::Idle);
+        if (stop_requested()) return;  // The same signal may have hit the target.
+        count(*next++, plan.index_at(progress.end), std::move(verdict), progress);
+      } else {
+        activity.begin(Phase::Idle);
+        ++progress.tally.passed_over;
+        ++progress.end;
+      }
       const bool last = fatal || activity.wind_down;
       if (last || progress.end == positions.end || !progress.suspects.empty() ||
           now() > reported_at + kReportSeconds) {

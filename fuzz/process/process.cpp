@@ -19,6 +19,7 @@
 #include <utility>
 
 #include "compiler/check.h"
+#include "fuzz/process/native_stack.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -52,6 +53,7 @@ void set_up_child(pid_t parent, int output) {
   setpgid(0, 0);
   // Slurm signals every process of a job, and that must not look like a crash.
   catch_stop_signals();
+  fissure_print_stack_on_crash();
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   std::ofstream("/proc/self/oom_score_adj") << 1000;

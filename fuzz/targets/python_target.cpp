@@ -6,6 +6,7 @@
 //   call          one call of that case, with its storages; gives the outcome and all storages
 //   batch         several cases with all their calls; gives the outcomes of those that it finished
 //   script        a repro, which it runs
+//   inspect       a question of triage's
 //
 // The call of a program is judged by the worker, which gives a verdict in the place of the
 // storages.
@@ -342,6 +343,15 @@ class PythonTarget : public Target {
   [[nodiscard]] std::string script(const corpus::Case& test_case,
                                    const std::optional<oracles::Failure>& failure) const override {
     return script_.source.empty() ? "" : reports::target_repro(test_case, script_, failure);
+  }
+
+  std::string inspect(const std::string& question) override {
+    try {
+      return ask({{"do", "inspect"}, {"question", json::parse(question)}}, {}, facts_.timeout)
+          .message.dump();
+    } catch (const WorkerLost& lost) {
+      refuse("the target's process ended: {}", lost.how);
+    }
   }
 
   std::string run_script(const std::string& script) override {

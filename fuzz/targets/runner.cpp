@@ -55,6 +55,7 @@ class TargetRunner : public Runner {
   }
 
   std::string run_script(const std::string& script) override { return target_->run_script(script); }
+  std::string inspect(const std::string& question) override { return target_->inspect(question); }
 
  private:
   using Run = std::function<Outcome(int call, const oracles::Inputs&)>;

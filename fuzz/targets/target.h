@@ -38,7 +38,8 @@ class Target {
   /// All but the generator's settings.
   virtual TargetFacts facts() { return {}; }
 
-  // These three are Runner's.
+  // These four are Runner's.
+  virtual std::string inspect(const std::string& /*question*/) { return {}; }
   virtual std::string run_script(const std::string& /*script*/) { return {}; }
   [[nodiscard]] virtual std::vector<std::pair<std::string, corpus::Case>> remedies(
       const corpus::Case& /*test_case*/) const {

@@ -1,4 +1,4 @@
-foreach(name command other_compilers page programs)
+foreach(name command other_compilers page programs triage)
   add_test(NAME ${name}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     COMMAND "${Python_EXECUTABLE}" -m pytest -q -p no:cacheprovider tests/cli/test_${name}.py)
   set_tests_properties(${name}_test PROPERTIES
@@ -23,6 +23,16 @@ target_link_libraries(repro_passes PRIVATE fissure_targets)
 target_link_libraries(repro_fails_with_its_fault PRIVATE fissure_targets)
 set_tests_properties(repro_fails_with_its_fault PROPERTIES
   PASS_REGULAR_EXPRESSION "wrong-value|clobbered")
+
+# An exported file builds, and a bug that is listed is no failure.
+add_custom_command(OUTPUT exported.cpp DEPENDS fissure_cli
+  COMMAND fissure_cli export "${PROJECT_SOURCE_DIR}/tests/reports/version-1" --device sim
+          --plant outputs-by-value --out exported.cpp)
+add_executable(exported_test exported.cpp)
+fissure_configure(exported_test)
+target_compile_options(exported_test PRIVATE -O0)
+target_link_libraries(exported_test PRIVATE fissure_targets GTest::gtest_main)
+add_test(NAME exported_test COMMAND exported_test)
 
 printed_repro(repro_builds_its_case "${CMAKE_CURRENT_SOURCE_DIR}/every-spelling.fusion")
 target_sources(repro_builds_its_case PRIVATE same_case.cpp)

@@ -64,6 +64,7 @@ def test_a_target_that_crashes_leaves_its_stack_and_its_last_words(fissure, targ
     said = fissure("replay", CASE, *options, status=1).stdout
     assert "the heap is corrupt" in said
     assert 'mine.py", line 10 in compile' in said
+    assert "at abort (libc.so" in said
 
 
 def test_a_target_that_hangs_leaves_its_stack(fissure, target):
@@ -191,7 +192,7 @@ def test_a_repro_needs_only_the_target_and_sees_an_error_of_one_ulp(fissure, tar
     )
     fissure("reduce", "neg.fusion", *options, "--out=bug", status=1)
     report = Path("bug/report.md").read_text()
-    assert f"--python {FOREIGN}" in report
+    assert f"--python {FOREIGN}" in Path("bug/replay.sh").read_text()
     assert "Host compiler" in report
 
     def run_repro(**variables):

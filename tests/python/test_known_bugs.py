@@ -14,9 +14,10 @@ import torch
 
 CORPUS = Path(__file__).parents[2] / "corpus"
 SCRIPTS = [
-    (listing.parent / bug["case"]).with_suffix(".py")
+    (listing.parent / case).with_suffix(".py")
     for listing in sorted(CORPUS.glob("inductor-*/known-bugs.json"))
     for bug in json.loads(listing.read_text())["bugs"]
+    for case in bug.get("cases") or [bug["case"]]
 ]
 each_script = pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
 

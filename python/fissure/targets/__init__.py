@@ -12,6 +12,7 @@ import linecache
 import sys
 import types
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -124,6 +125,8 @@ class Program:
 class Target:
     """Subclass this, and pass the subclass as `--target module:name`."""
 
+    name = ""
+    """What its users call the compiler, for the title of a report."""
     support = Support()
     contract = Contract()
     remedies: Sequence[tuple[str, Mapping[str, str]]] = ()
@@ -170,6 +173,14 @@ class Target:
         After any exception the batch is split, and a wrong result is confirmed alone.
         """
         raise NotImplementedError
+
+    def switches(self) -> Mapping[str, AbstractContextManager[object]]:
+        """Passes that can be left out, each as a new context within which it is.
+
+        A finding names the first at which it passes, with that one and all before it left out. So
+        those that change the least come first.
+        """
+        return {}
 
     def place_of(self, error: BaseException) -> str | None:
         """Where the compiler raised this, if its message tells more than its Python stack."""

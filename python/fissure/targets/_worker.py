@@ -15,7 +15,16 @@ import traceback
 from typing import TYPE_CHECKING
 
 from fissure.errors import NotSupported, UserError
-from fissure.targets import Call, Program, Target, _batch, _environment, _errors, _repro
+from fissure.targets import (
+    Call,
+    Program,
+    Target,
+    _batch,
+    _environment,
+    _errors,
+    _inspection,
+    _repro,
+)
 from fissure.targets._channel import Channel, Message, Reply
 from fissure.targets._memory import MalformedResult, Memory
 
@@ -94,6 +103,7 @@ class _Worker:
         self._name, self._device = name, device
         self.target = found() if isinstance(found, type) else found
         self._memory = _memory_for(self.target, device)
+        self._inspector = _inspection.Inspector(self.target)
         self._program: Program
         self._checks: Message | None = None
         self._compiled: Call | None = None
@@ -169,6 +179,9 @@ class _Worker:
         }
         return reply, [b for member in done for _, contents in member.results for b in contents]
 
+    def inspect(self, request: Message, _buffers: list[bytearray]) -> Reply:
+        return self._inspector.answer(request["question"]), []
+
     def script(self, request: Message, _buffers: list[bytearray]) -> Reply:
         with tempfile.NamedTemporaryFile("w", suffix=".py", encoding="utf-8") as file:
             file.write(request["script"])
@@ -192,6 +205,7 @@ class _Worker:
 
 def work(channel: Channel, name: str, device: str, warm: bool) -> None:
     faulthandler.enable()
+    _inspection.print_native_stack_on_crash()
     faulthandler.register(signal.SIGUSR1)  # The fuzzer asks where it hangs.
     try:
         if not warm:

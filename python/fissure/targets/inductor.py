@@ -7,6 +7,7 @@ import importlib
 import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
@@ -23,6 +24,7 @@ from fissure.targets import (
     Target,
     _compile_styles,
     _inductor_savings,
+    _inductor_switches,
 )
 from fissure.targets._compile_styles import rarely
 
@@ -59,6 +61,7 @@ Results = Mapping[int, Sequence[Any] | None]
 
 
 class Inductor(Target):
+    name = "torch.compile"
     support = Support(
         # A graph would break where a computed scalar becomes a Python number. Layouts are promises
         # that PyTorch has no way to make.
@@ -167,6 +170,9 @@ class Inductor(Target):
         torch.compiler.reset()
         programs = [*map(self._styled, programs)]
         return (_build_together if _has_cpp_kernels(programs[0]) else _trace_together)(programs)
+
+    def switches(self) -> Mapping[str, AbstractContextManager[object]]:
+        return _inductor_switches.switches() if self.backend == "inductor" else {}
 
     def repro(self, program: Program) -> str:
         return f"{program.torch_source}\n\n{_compile_styles.source(self._styled(program))}"

@@ -27,6 +27,7 @@ def _device_is_full() -> bool:
 
 
 class Jax(Target):
+    name = "jax.jit"
     # Its arrays are values, without strides or sharing, and it has no views to get wrong.
     support = Support(
         without=[

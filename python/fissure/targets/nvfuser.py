@@ -38,6 +38,7 @@ _KNOWN_LIMIT = re.compile(
 
 
 class NvFuser(Target):
+    name = "nvFuser"
     support = Support(
         without=[
             # Its scalars are doubles and 64-bit integers, whatever dtype they are given.

@@ -11,6 +11,7 @@
 
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/process/process.h"
+#include "fuzz/triage/summarize.h"
 #include "reports/files.h"
 #include "reports/folder.h"
 
@@ -124,6 +125,10 @@ class CampaignTest : public testing::Test {
       ++counted;
     }
     EXPECT_EQ(counted, count - uncounted);
+  }
+
+  void overwrite(const reports::Record& record) const {
+    reports::save_campaign(record, summarize(record), settings.out);
   }
 
   static const reports::Finding& only_finding(const reports::Summary& summary) {

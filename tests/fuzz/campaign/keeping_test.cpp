@@ -1,5 +1,6 @@
 // No command loses a file that someone has made or edited.
 #include "fuzz/campaign/known_bugs.h"
+#include "fuzz/campaign/promote.h"
 #include "fuzz/campaign/reduce_file.h"
 #include "fuzz/campaign/replay.h"
 #include "reports/formats.h"
@@ -46,23 +47,46 @@ TEST_F(Keeping, AnEditedFileOfAFindingMovesAside) {
   EXPECT_FALSE(fs::exists(settings.out / "report.md.~1~"));
 }
 
-TEST_F(Keeping, PromotionKeepsTheCommentsOfAKnownBugsFile) {
+TEST_F(Keeping, PromotionUpgradesAKnownBugsFileAndKeepsItsComments) {
   reduce_into(settings.out);
-  const std::string before =
-      "// Ours, \"bugs\": [].\n{\"version\": 1, \"owner\": \"us\", \"bugs\": [\n"
-      "  {\"signature\": \"a]\", \"case\": \"a.fusion\" /* } */}";
+  write_file(folder / "a.fusion", case_text(0));
+  const auto list = [](int version, std::string_view member) {
+    return fmt::format(
+        "// Ours, \"bugs\": [].\n{{\"version\": {}, \"owner\": \"us\", \"bugs\": [\n"
+        "  {{\"signature\": \"a]\", {} /* }} */}}",
+        version, member);
+  };
   const std::string after = " // Until March, ]";
   const Promotion promotion{.finding = settings.out, .known_bugs = folder / "bugs.json"};
-  write_file(promotion.known_bugs, before + after + "\n] /* No more. */ }\n");
+  write_file(promotion.known_bugs,
+             list(1, R"("case": "a.fusion")") + after + "\n] /* No more. */ }\n");
   promote(promotion);
   const std::string text = read_file(promotion.known_bugs);
-  EXPECT_THAT(text, testing::StartsWith(before + ',' + after));
+  EXPECT_THAT(text, testing::StartsWith(list(2, R"("cases": ["a.fusion"])") + ',' + after));
   EXPECT_THAT(text, testing::EndsWith("] /* No more. */ }\n"));
 
-  write_file(promotion.known_bugs, reports::with_link(reports::with_link(text, 0, "\"x"), 1, "y"));
-  const std::vector<reports::KnownBug> bugs = reports::load_known_bugs(promotion.known_bugs);
-  ASSERT_EQ(bugs.size(), 2);
-  EXPECT_EQ(bugs[0].link + bugs[1].link + bugs[1].signature, "\"xywrong-result: exp");
+  const auto bugs_in = [&](const std::string& edited) {
+    write_file(promotion.known_bugs, edited);
+    std::string all;
+    for (const reports::KnownBug& bug : read_known_bugs(promotion.known_bugs))
+      all += bug.link + bug.signature + ';';
+    return all;
+  };
+  EXPECT_EQ(bugs_in(reports::with_link(reports::with_link(text, 0, "\"x"), 1, "y")),
+            "\"xa];ywrong-result: exp;");
+  EXPECT_EQ(bugs_in(reports::without_known_bug(text, 0)), "wrong-result: exp;");
+  EXPECT_EQ(bugs_in(reports::without_known_bug(text, 1)), "a];");
+}
+
+TEST_F(Keeping, AFolderWithoutAListOfItsFilesKeepsOnlyWhatWasEdited) {
+  const fs::path dir = settings.out / run().findings.at(0).dir;
+  fs::remove(dir / ".fissure-files");
+  write_file(dir / "report.md",
+             "# wrong-result: exp\n\n## What differs\n\n```text\n1 is not 2\n```\n");
+  write_file(dir / "repro.py", read_file(dir / "repro.py") + "# Ask Ann about this.\n");
+  run();
+  EXPECT_FALSE(fs::exists(dir / "report.md.~1~"));
+  EXPECT_THAT(read_file(dir / "repro.py.~1~"), HasSubstr("Ask Ann"));
 }
 
 TEST_F(Keeping, AKnownBugsFileInUtf16IsNamedAsSuch) {

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <random>
 
-#include "fuzz/campaign/known_bugs.h"
+#include "fuzz/campaign/promote.h"
 #include "fuzz/campaign/replay.h"
 #include "tests/fuzz/campaign/fake.h"
 
@@ -95,6 +95,18 @@ TEST_F(Running, PutsEachDeathDownToItsCase) {
       {"crash: target: exit 3", "the corpus file 0023.fusion"},
       {"crash: target: SIGABRT: Assertion `size < N failed.", "the corpus file 0041.fusion"}};
   EXPECT_EQ(origins, expected);
+}
+
+[[gnu::noinline]] std::optional<Failure> write_to(volatile int* nowhere) {
+  *nowhere = 1;
+  return std::nullopt;
+}
+
+TEST_F(Running, ACrashHasItsNativeStack) {
+  write_cases(2, {{1, "exp"}});
+  on(Op::Exp, [] { return write_to(nullptr); });
+  EXPECT_THAT(only_finding(run()).evidence.frames.at(0),
+              testing::EndsWith(":fissure::fuzz::write_to"));
 }
 
 TEST_F(Running, PutsAHangDownToItsCase) {
@@ -263,7 +275,7 @@ TEST_F(Running, LosesNothingInTwentyKills) {
     usleep(random() % 30'000);
     kill(campaign.pid, SIGKILL);
     ASSERT_EQ(campaign.child.finish().signal, SIGKILL);
-    const reports::Summary summary = reports::summarize(reports::load_campaign(settings.out));
+    const reports::Summary summary = summarize(reports::load_campaign(settings.out));
     EXPECT_GE(summary.tally.cases, last.tally.cases);
     EXPECT_GE(summary.findings.size(), last.findings.size());
     last = summary;
@@ -364,7 +376,7 @@ TEST_F(Running, ResumesWithTheTimeThatWasLeft) {
   run();
   reports::Record record = reports::load_campaign(settings.out);
   record.runs[0].time_left = 0.1;
-  reports::save_campaign(record, settings.out);
+  overwrite(record);
   settings.cases.reset();
   EXPECT_LT(run().seconds, 500);
 }

@@ -1,9 +1,9 @@
-// From failures to a short list of distinct bugs, and what is done with that list.
-#include "fuzz/campaign/known_bugs.h"
+// From failures to a short list of distinct bugs.
+#include "fuzz/campaign/promote.h"
 #include "fuzz/campaign/reduce_file.h"
 #include "fuzz/campaign/replay.h"
 #include "fuzz/campaign/score.h"
-#include "reports/formats.h"
+#include "fuzz/triage/comparison.h"
 #include "tests/fuzz/campaign/fake.h"
 
 namespace fissure::fuzz {
@@ -21,19 +21,18 @@ std::vector<std::string> signatures(const reports::Summary& summary) {
   return all;
 }
 
-TEST_F(Triage, AFrequentBugIsReducedSeldomAndHidesNoRareOne) {
+TEST_F(Triage, AFrequentBugHidesNoRareOne) {
   std::map<int, std::string> ops;
-  for (int number = 0; number < 200; ++number) ops[number] = number == 170 ? "cos" : "exp";
-  write_cases(200, ops);
+  for (int number = 0; number < 20; ++number) ops[number] = number == 17 ? "cos" : "exp";
+  write_cases(20, ops);
   fail_on(Op::Exp, kWrongValue);
   fail_on(Op::Cos, kWrongValue);
   const reports::Summary summary = run();
   ASSERT_THAT(signatures(summary), ElementsAre("wrong-result: exp", "wrong-result: cos"));
-  EXPECT_EQ(summary.findings[0].finding.hits, 199);
-  EXPECT_LE(summary.findings[0].finding.reductions, 20);
+  EXPECT_EQ(summary.findings[0].finding.hits, 19);
 }
 
-TEST_F(Triage, SymptomsOfOneWrongKernelShareABucket) {
+TEST_F(Triage, SymptomsOfOneWrongKernelAreOneFinding) {
   write_cases(2, {{0, "exp"}, {1, "exp"}});
   behaviour.judge = [](const Case& test_case) -> std::optional<Failure> {
     if (!has(test_case, Op::Exp)) return std::nullopt;
@@ -43,49 +42,100 @@ TEST_F(Triage, SymptomsOfOneWrongKernelShareABucket) {
   EXPECT_THAT(signatures(run()), ElementsAre("wrong-result: exp"));
 }
 
-TEST_F(Triage, ABucketThatNeedsMoreIsAVariantOfOneThatNeedsLess) {
-  write_cases(1);
-  const auto write = [&](int number, std::string_view body) {
-    std::ofstream(case_file(number)) << fmt::format(
-        "fissure 1\nx = input f32[4, 4]\n{}\noutput y\ncall\n x = [4, 4] integers(1, 3)\nend\n",
-        body);
-  };
-  write(0, "t = cumsum(x, axis=0)\ny = prod(t, axes=[1])");
-  write(1, "y = cummax(x, axis=0)");
-  behaviour.judge = [](const Case& test_case) {
-    const bool fails =
-        has(test_case, Op::Cummax) || (has(test_case, Op::Cumsum) && has(test_case, Op::Prod));
-    return fails ? std::optional(kWrongValue) : std::nullopt;
-  };
-  settings.cases = 1;
-  const fs::path first = settings.out / run().findings.at(0).dir;
-  settings.cases = 2;
-  const reports::Summary summary = run();
-  ASSERT_THAT(signatures(summary), ElementsAre("wrong-result, with scan"));
-  EXPECT_EQ(summary.findings[0].finding.hits, 2);
-  EXPECT_FALSE(fs::exists(first));
-  EXPECT_THAT(read_file(settings.out / summary.findings[0].dir / "variants" / first.filename() /
-                        "case.fusion"),
-              HasSubstr("cumsum("));
+std::string case_with(std::string_view body, std::string_view layout = "") {
+  return fmt::format(
+      "fissure 1\nx = input f32[?, ?]\n{}\noutput y\ncall\n x = [4, 4] {} integers(1, 3)\nend\n",
+      body, layout);
 }
 
-TEST_F(Triage, ABucketKeepsOneCaseForEachSetOfOps) {
-  write_cases(1);
-  for (int number = 0; const std::string_view op : {"prod", "prod", "max"}) {
-    std::ofstream(case_file(number++)) << fmt::format(
-        "fissure 1\nx = input f32[4]\ny = {}(x, axes=[0])\noutput y\ncall\n x = [4] "
-        "values(1)\nend\n",
-        op);
-  }
+bool has_offset(const Case& test_case) {
+  return std::ranges::any_of(test_case.calls.at(0).arguments, [](auto& argument) {
+    return std::get<corpus::TensorArgument>(argument).offset != 0;
+  });
+}
+
+TEST_F(Triage, BugsOfTwoReductionsAreTwoFindings) {
+  write_cases(2);
+  std::ofstream(case_file(0)) << case_with("y = prod(x, axes=[0])");
+  std::ofstream(case_file(1)) << case_with("y = max(x, axes=[0])");
   fail_on(Op::Prod, kWrongValue);
   fail_on(Op::Max, kWrongValue);
+  EXPECT_THAT(signatures(run()), ElementsAre("wrong-result: max", "wrong-result: prod"));
+}
+
+TEST_F(Triage, ABugOfEveryScanIsOneFinding) {
+  write_cases(2);
+  std::ofstream(case_file(0)) << case_with("y = cummin(x, axis=0)");
+  std::ofstream(case_file(1)) << case_with("y = cumprod(x, axis=1)");
+  for (const Op op : {Op::Cumsum, Op::Cumprod, Op::Cummax, Op::Cummin}) fail_on(op, kWrongValue);
   const reports::Summary summary = run();
-  ASSERT_THAT(signatures(summary), ElementsAre("wrong-result, with reduction"));
-  const fs::path dir = settings.out / summary.findings[0].dir;
-  EXPECT_THAT(read_file(dir / "case.fusion"), HasSubstr("max("));
-  EXPECT_THAT(read_file(dir / "alike/0000.fusion"), HasSubstr("prod("));
-  EXPECT_FALSE(fs::exists(dir / "alike/0001.fusion"));
-  EXPECT_THAT(read_file(settings.out / "report.html"), HasSubstr("Also fails with prod"));
+  EXPECT_THAT(signatures(summary), ElementsAre("wrong-result: scan"));
+  EXPECT_THAT(read_file(settings.out / summary.findings[0].dir / "report.md"),
+              HasSubstr("It needs a scan"));
+}
+
+TEST_F(Triage, ACaseWithTwoBugsGivesBoth) {
+  write_cases(1);
+  std::ofstream(case_file(0)) << case_with("t = exp(x)\ny = cos(t)");
+  fail_on(Op::Exp, kWrongValue);
+  fail_on(Op::Cos, kWrongValue);
+  EXPECT_THAT(signatures(run()), ElementsAre("wrong-result: cos", "wrong-result: exp"));
+}
+
+TEST_F(Triage, ABugIsNotLostWhenItsReductionMeetsASimplerOne) {
+  write_cases(1);
+  std::ofstream(case_file(0)) << case_with("y = exp(x)", "offset=1");
+  behaviour.judge = [](const Case& test_case) {
+    const bool returns_input = test_case.fusion.op_count() == 0;
+    return returns_input || has_offset(test_case) ? std::optional(kWrongValue) : std::nullopt;
+  };
+  EXPECT_THAT(signatures(run()), ElementsAre("wrong-result: offset", "wrong-result: output:input"));
+}
+
+TEST_F(Triage, FewerCasesWithTheTriggerOfAFrequentBugAreRun) {
+  rig.generator = {.ops = {Op::Exp, Op::Sin}, .dtypes = {DType::F32}};
+  settings.max_ops = 2;
+  settings.cases = 16;
+  fail_on(Op::Exp, kWrongValue);
+  EXPECT_EQ(run().tally.passed_over, 0);
+  settings.cases.reset();
+  settings.seconds = 2;
+  const reports::Summary summary = run();
+  EXPECT_GT(summary.tally.passed_over, 0);
+  std::int64_t hits = 0;
+  for (const reports::Entry& entry : summary.findings) hits += entry.finding.hits;
+  EXPECT_GE(hits, summary.tally.features.at("op:exp"));
+}
+
+TEST_F(Triage, RanksSilentBugsFirstAndEdgeCasesLast) {
+  write_cases(4, {{0, "cos"}, {1, "tanh"}, {2, "exp"}});
+  std::ofstream(case_file(3))
+      << "fissure 1\nx = input f32[1]\ny = erf(x)\noutput y\ncall\nx = [1] values(nan)\nend\n";
+  behaviour.judge = [](const Case& test_case) {
+    const auto& storages = test_case.calls[0].storages;
+    const bool is_nan = !storages.empty() && !storages[0].data.values.empty();
+    return has(test_case, Op::Erf) && is_nan ? std::optional(kWrongValue) : std::nullopt;
+  };
+  fail_on(Op::Cos, {.kind = FailureKind::InternalError, .check = "a: b"});
+  fail_on(Op::Tanh, {.kind = FailureKind::Clobbered});
+  fail_on(Op::Exp, kWrongValue);
+  EXPECT_THAT(signatures(run()), ElementsAre("wrong-result: exp", "wrong-result: tanh",
+                                             "internal-error: a: b", "wrong-result: erf+nan"));
+}
+
+TEST_F(Triage, TellsWhatIsNewGoneAndStillThere) {
+  write_cases(3, {{0, "exp"}, {1, "cos"}, {2, "tanh"}});
+  fail_on(Op::Exp, kWrongValue);
+  const Behaviour lasting = behaviour;
+  fail_on(Op::Cos, kWrongValue);
+  const reports::Summary earlier = run();
+  behaviour = lasting;
+  fail_on(Op::Tanh, kWrongValue);
+  settings.out = folder / "later";
+  const auto [appeared, gone, still_there] = compare(earlier, run());
+  EXPECT_THAT(signatures({.findings = appeared}), ElementsAre("wrong-result: tanh"));
+  EXPECT_THAT(signatures({.findings = gone}), ElementsAre("wrong-result: cos"));
+  EXPECT_THAT(signatures({.findings = still_there}), ElementsAre("wrong-result: exp"));
 }
 
 TEST_F(Triage, NamesTheSwitchThatCuresAWrongResult) {
@@ -95,7 +145,7 @@ TEST_F(Triage, NamesTheSwitchThatCuresAWrongResult) {
     return test_case.options.disabled.contains(culprit) ? std::nullopt : std::optional(kWrongValue);
   };
   const reports::Finding finding = only_finding(run());
-  EXPECT_THAT(finding.cures, ElementsAre(culprit));
+  EXPECT_THAT(finding.evidence.cures, ElementsAre(culprit));
   EXPECT_THAT(finding.signature, HasSubstr(culprit));
 }
 
@@ -108,7 +158,7 @@ TEST_F(Triage, NarrowsAnotherTargetsBugToItsLayer) {
     return fails ? std::optional(kWrongValue) : std::nullopt;
   };
   const reports::Finding finding = only_finding(run());
-  EXPECT_THAT(finding.cures, ElementsAre("inductor"));
+  EXPECT_EQ(finding.evidence.layer, "inductor");
   EXPECT_EQ(finding.ops, 1);
 }
 
@@ -119,7 +169,7 @@ TEST_F(Triage, KeepsADifferentBugMetWhileReducing) {
     return Failure{.kind = FailureKind::InternalError, .check = "segment: another bug"};
   };
   EXPECT_THAT(signatures(run()),
-              ElementsAre("internal-error: segment: another bug", "wrong-result: exp"));
+              ElementsAre("wrong-result: exp", "internal-error: segment: another bug"));
 }
 
 TEST_F(Triage, KeepsABugMetWhileReducingThoughItsSymptomIsOld) {
@@ -134,73 +184,7 @@ TEST_F(Triage, KeepsABugMetWhileReducingThoughItsSymptomIsOld) {
   settings.cases = 1;
   run();
   settings.cases = 2;
-  EXPECT_THAT(signatures(run()), testing::Contains("wrong-result: plain arithmetic"));
-}
-
-TEST_F(Triage, PromotionLosesNoLinkAndNoEntry) {
-  write_cases(1, {{0, "exp"}});
-  fail_on(Op::Exp, kWrongValue);
-  Promotion promotion{.finding = settings.out / run().findings.at(0).dir,
-                      .known_bugs = folder / "bugs.json",
-                      .link = "https://x/1"};
-  promote(promotion);
-  promotion.link.clear();
-  promote(promotion);
-  promotion.name = "other";
-  promote(promotion);
-  const std::vector<reports::KnownBug> bugs = reports::load_known_bugs(promotion.known_bugs);
-  ASSERT_EQ(bugs.size(), 2);
-  EXPECT_EQ(bugs[0].link, "https://x/1");
-  EXPECT_EQ(bugs[1].case_path, "other.fusion");
-}
-
-TEST_F(Triage, AKnownBugFailsNoRunAndIsReportedOnceFixed) {
-  write_cases(6, {{1, "exp"}, {4, "cos"}});
-  fail_on(Op::Exp, kWrongValue);
-  const fs::path finding = settings.out / run().findings.at(0).dir;
-  settings.known_bugs = folder / "known" / "bugs.json";
-  const fs::path kept =
-      promote({.finding = finding, .known_bugs = settings.known_bugs, .link = "https://x/1"});
-
-  reports::Summary summary = run();
-  EXPECT_EQ(summary.new_findings(), 0);
-  EXPECT_EQ(summary.findings.at(0).known.value().link, "https://x/1");
-  EXPECT_EQ(
-      replay(rig, {.paths = {kept}, .known_bugs = settings.known_bugs, .log = settings.log}).known,
-      1);
-
-  behaviour = {};
-  fail_on(Op::Cos, kWrongValue);
-  settings.out = folder / "next night";
-  summary = run();
-  EXPECT_EQ(summary.new_findings(), 1);
-  EXPECT_EQ(summary.fixed.at(0).signature, "wrong-result: exp");
-}
-
-TEST_F(Triage, AKnownErrorIsCountedWithoutTriageUntilItIsFixed) {
-  const Failure error{.kind = FailureKind::InternalError, .check = "no schedule"};
-  write_cases(6, {{1, "exp"}, {2, "exp"}, {4, "cos"}});
-  fail_on(Op::Exp, error);
-  const fs::path finding = settings.out / run().findings.at(0).dir;
-  settings.known_bugs = folder / "bugs.json";
-  promote({.finding = finding, .known_bugs = settings.known_bugs});
-
-  fail_on(Op::Cos, {.kind = FailureKind::InternalError, .check = "no index"});
-  settings.out = folder / "next night";
-  reports::Summary summary = run();
-  ASSERT_THAT(signatures(summary),
-              ElementsAre("internal-error: no index", "internal-error: no schedule"));
-  EXPECT_EQ(summary.findings[0].finding.reductions, 1);
-  EXPECT_TRUE(summary.findings[1].known);
-  EXPECT_EQ(summary.findings[1].finding.hits, 2);
-  EXPECT_EQ(summary.findings[1].finding.reductions, 0);
-
-  behaviour = {};
-  fail_on(Op::Cos, error);
-  settings.out = folder / "after the fix";
-  summary = run();
-  EXPECT_EQ(summary.new_findings(), 1);
-  EXPECT_EQ(only_finding(summary).reductions, 1);
+  EXPECT_THAT(signatures(run()), testing::Contains("wrong-result: style:number=1"));
 }
 
 TEST_F(Triage, ATargetsCrashThatNeverRecursKeepsWhatWasPrinted) {
@@ -288,9 +272,9 @@ TEST_F(Triage, ReducingAFindingWhereItLiesKeepsItsOtherCases) {
   write_cases(2, {{0, "exp"}});
   fail_on(Op::Exp, kWrongValue);
   EXPECT_EQ(reduce_file(rig, case_file(0), settings.out, {}, settings.log).ops, 1);
-  reports::write_file(settings.out / "alike/0000.fusion", case_text(7));
+  reports::write_file(settings.out / "variants/a/case.fusion", case_text(7));
   reduce_file(rig, settings.out / "case.fusion", settings.out, {}, settings.log);
-  EXPECT_EQ(read_file(settings.out / "alike/0000.fusion"), case_text(7));
+  EXPECT_EQ(read_file(settings.out / "variants/a/case.fusion"), case_text(7));
   EXPECT_EQ(read_file(settings.out / "original.fusion"), read_file(case_file(0)));
   EXPECT_THAT(refusal_of([&] { reduce_file(rig, case_file(1), settings.out, {}, settings.log); }),
               HasSubstr("the case passes"));

@@ -98,7 +98,7 @@ TEST_F(Passing, ACorpusThatTheLastReleaseKnewByItsNamesIsRunAgain) {
   run();
   reports::Record record = reports::load_campaign(settings.out);
   record.runs[0].plan.corpus = reports::digest("0000.fusion\n0001.fusion\n");
-  reports::save_campaign(record, settings.out);
+  overwrite(record);
   std::ofstream(case_file(1)) << case_text(1, "exp");
   fail_on(Op::Exp, kWrongValue);
   EXPECT_EQ(run().new_findings(), 1);

@@ -1,0 +1,141 @@
+#include "fuzz/triage/evidence.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "fuzz/triage/form.h"
+#include "fuzz/triage/stack.h"
+#include "reports/trigger_words.h"
+
+namespace fissure::fuzz {
+namespace {
+
+using oracles::Failure;
+using oracles::FailureKind;
+using reports::Evidence;
+using reports::Trigger;
+
+// These checks of the simulator name a mechanism, whichever scheduler's kernel breaches them.
+bool names_a_mechanism(std::string_view check) {
+  return check == "simulator: a data race in shared memory" ||
+         check == "simulator: overflow of a 32-bit index" ||
+         check == "simulator: a launch beyond the device's limits";
+}
+
+// Symptoms that say only that the generated code is wrong.
+bool is_wrong_code(const Failure& failure) {
+  switch (failure.kind) {
+    case FailureKind::WrongValue:
+    case FailureKind::Clobbered:
+    case FailureKind::Unwritten:
+    case FailureKind::Nondeterministic:
+    case FailureKind::DeviceFault:
+      return true;
+    case FailureKind::RefusedValid:
+      return failure.check == oracles::kFalseIndexReport;
+    default:
+      return failure.check.starts_with("simulator") && !names_a_mechanism(failure.check);
+  }
+}
+
+bool is_error(const Failure& failure) {
+  const FailureKind kind = failure.kind;
+  return !is_wrong_code(failure) &&
+         (kind == FailureKind::RefusedValid || kind == FailureKind::InternalError ||
+          kind == FailureKind::Crash || kind == FailureKind::Hang);
+}
+
+template <typename Names>
+bool overlap(const Names& some, const Names& others) {
+  return std::ranges::find_first_of(some, others) != some.end();
+}
+
+bool meets(const Trigger& trigger, const Trigger& other) {
+  return std::ranges::all_of(
+      trigger.needs, [&](const Properties& need) { return overlap(need, other.properties); });
+}
+
+bool are_comparable(const Evidence& earlier, const Evidence& found) {
+  return earlier.kind == found.kind && earlier.message == found.message &&
+         earlier.trigger.is_learned() && found.trigger.is_learned();
+}
+
+}  // namespace
+
+std::string_view kind_of(const Failure& failure) {
+  return is_wrong_code(failure) ? kWrongResult : name_of(failure.kind);
+}
+
+std::string identity_of(const Failure& failure) {
+  return is_error(failure) ? reports::symptom_of(failure) : std::string(kind_of(failure));
+}
+
+Evidence evidence_of(const corpus::Case& test_case, const Failure& failure) {
+  Evidence evidence{.kind = std::string(kind_of(failure)),
+                    .symptom = reports::symptom_of(failure),
+                    .form = form_of(test_case)};
+  if (failure.mismatch) {
+    const std::string& tensor = failure.mismatch->tensor;
+    evidence.symptom += " of " + tensor.substr(0, tensor.rfind(' '));
+  }
+  if (is_error(failure)) {
+    evidence.message = message_of(failure);
+    evidence.frames = frames_of(failure);
+  }
+  return evidence;
+}
+
+bool is_same_failure(const Evidence& earlier, const Evidence& found) {
+  if (earlier.kind != found.kind && !earlier.kind.empty()) return false;
+  if (!earlier.frames.empty() && earlier.frames == found.frames && earlier.message == found.message)
+    return true;
+  // A bug that was listed without evidence has no message, and may have no kind or symptom.
+  return earlier.form == found.form &&
+         (earlier.symptom.empty() || earlier.symptom == found.symptom) &&
+         (earlier.message.empty() || earlier.message == found.message);
+}
+
+bool has_same_cause(const Evidence& earlier, const Evidence& found) {
+  if (is_same_failure(earlier, found)) return true;
+  if (!are_comparable(earlier, found) || earlier.layer != found.layer) return false;
+  const Trigger& first = earlier.trigger;
+  const Trigger& second = found.trigger;
+  // An error's own words are half of the evidence.
+  if (!earlier.message.empty() && earlier.kind != name_of(FailureKind::Crash))
+    return meets(first, second) || (meets(second, first) && !second.needs.empty());
+  // A switch may hide a bug by chance, so one more cure says nothing.
+  return meets(first, second) && meets(second, first) && overlap(first.symptoms, second.symptoms) &&
+         (earlier.cures.empty() || overlap(earlier.cures, found.cures));
+}
+
+bool resembles(const Evidence& earlier, const Evidence& found) {
+  if (earlier.kind == found.kind && earlier.symptom == found.symptom && !earlier.message.empty())
+    return true;
+  return are_comparable(earlier, found) &&
+         (meets(earlier.trigger, found.trigger) || meets(found.trigger, earlier.trigger));
+}
+
+bool may_have(const Properties& properties, const Trigger& trigger) {
+  const auto is_given = [&](auto& name) { return is_of_plan(name) || properties.contains(name); };
+  return trigger.is_learned() && std::ranges::all_of(trigger.needs, [&](const Properties& need) {
+           return std::ranges::any_of(need, is_given);
+         });
+}
+
+std::string signature_of(const Failure& failure, const Evidence& evidence) {
+  if (is_error(failure) || !evidence.trigger.is_learned()) return reports::symptom_of(failure);
+  std::string signature = evidence.kind;
+  // These two decide which ops share a kernel, and so hide the bugs of many other parts.
+  const std::string cure = evidence.cures.empty() ? evidence.layer : evidence.cures.front();
+  if (!cure.empty() && cure != "merge" && cure != "inline") signature += " in " + cure;
+  std::set<std::string> names;
+  for (const std::string& need : reports::main_needs(evidence.trigger)) {
+    const bool is_plain = need.starts_with("op") || need.starts_with("layout:") ||
+                          need.starts_with("dtype") || need.starts_with("data:");
+    names.insert(is_plain ? need.substr(need.find(':') + 1) : need);
+  }
+  return names.empty() ? signature : fmt::format("{}: {}", signature, fmt::join(names, "+"));
+}
+
+}  // namespace fissure::fuzz

@@ -1,0 +1,121 @@
+#include "fuzz/triage/trigger.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "fuzz/reducer/reducer.h"
+#include "fuzz/triage/evidence.h"
+#include "fuzz/triage/variations.h"
+
+namespace fissure::fuzz {
+namespace {
+
+using corpus::Case;
+
+// The symptom, and for a wrong value whether it is lost, zero, a little off or far off.
+std::string manner_of(const oracles::Failure& failure) {
+  std::string symptom = reports::symptom_of(failure);
+  if (!failure.mismatch || failure.mismatch->examples.empty()) return symptom;
+  const oracles::Mismatch::Element& first = failure.mismatch->examples.front();
+  const double expected = std::strtod(first.expected.c_str(), nullptr);
+  const double actual = std::strtod(first.actual.c_str(), nullptr);
+  if (std::isnan(expected)) return symptom + ", for a NaN";
+  if (actual == 0) return symptom + ", zero";
+  const bool is_near = std::abs(actual - expected) <= std::abs(expected) / 64;
+  return is_near ? symptom + ", a little off" : symptom;
+}
+
+Properties lacking(const Properties& wanted, const Properties& present) {
+  Properties lost;
+  std::ranges::set_difference(wanted, present, std::inserter(lost, lost.end()));
+  return lost;
+}
+
+struct Neighbour {
+  Case edited;
+  Properties properties;
+};
+
+// Those that lose the least come first, since they say the most.
+std::vector<Neighbour> neighbours_of(const Case& reduced) {
+  std::vector<Case> cases = variations_of(reduced);
+  // No step succeeds, so the reducer offers each once.
+  constexpr int kMostSteps = 200;
+  reduce(reduced, [&](const Case& step) { return cases.push_back(step), false; },
+         {.attempts = kMostSteps});
+  const Properties own = properties_of(reduced);
+  std::set<std::string> seen = {corpus::print_case(reduced)};
+  std::multimap<std::size_t, Neighbour> sorted;
+  for (Case& edited : cases) {
+    if (!seen.insert(corpus::print_case(edited)).second) continue;
+    Properties properties = properties_of(edited);
+    const std::size_t lost = lacking(own, properties).size();
+    sorted.emplace(lost, Neighbour{std::move(edited), std::move(properties)});
+  }
+  std::vector<Neighbour> neighbours;
+  neighbours.reserve(sorted.size());
+  for (auto& [lost, neighbour] : sorted) neighbours.push_back(std::move(neighbour));
+  return neighbours;
+}
+
+// The smallest sets that a passing edit lacks, of what every failing one has.
+std::vector<Properties> needs_among(const Properties& common,
+                                    const std::vector<Properties>& passing) {
+  std::set<Properties> lost;
+  for (const Properties& present : passing) lost.insert(lacking(common, present));
+  lost.erase(Properties());
+  std::vector<Properties> needs;
+  std::ranges::copy_if(lost, std::back_inserter(needs), [&](const Properties& need) {
+    return std::ranges::none_of(lost, [&](const Properties& other) {
+      return other != need && std::ranges::includes(need, other);
+    });
+  });
+  return needs;
+}
+
+// If one other op fails in an op's place and a third passes, and nothing that the first two share
+// explains that, the second has a bug of its own.
+Properties ops_that_matter_after_all(const Properties& own, const Properties& common,
+                                     const std::vector<Properties>& passing) {
+  Properties ops;
+  for (const Properties& present : passing) {
+    if (lacking(common, present).empty()) ops.merge(lacking(own, present));
+  }
+  std::erase_if(ops, [](const std::string& name) { return !name.starts_with("op:"); });
+  return ops;
+}
+
+bool is_foregone(const Properties& lost, const std::vector<Properties>& needs) {
+  return lost.empty() || std::ranges::any_of(needs, [&](const Properties& need) {
+           return std::ranges::includes(lost, need);
+         });
+}
+
+}  // namespace
+
+reports::Trigger learn_trigger(const Case& reduced, const oracles::Verdict& verdict,
+                               const TriggerSettings& settings) {
+  reports::Trigger trigger{.properties = properties_of(reduced, verdict.features),
+                           .symptoms = {manner_of(*verdict.failure)}};
+  Properties common = trigger.properties;
+  std::vector<Properties> passing;
+  for (const auto& [edited, unrun] : neighbours_of(reduced)) {
+    if (settings.is_thrifty && is_foregone(lacking(common, unrun), needs_among(common, passing)))
+      continue;
+    const std::optional<oracles::Verdict> result = settings.judge(edited);
+    if (!result) continue;
+    Properties present = properties_of(edited, result->features);
+    if (result->failure && identity_of(*result->failure) == identity_of(*verdict.failure)) {
+      std::erase_if(common, [&](const std::string& name) { return !present.contains(name); });
+      trigger.symptoms.insert(manner_of(*result->failure));
+    } else {
+      passing.push_back(std::move(present));
+    }
+  }
+  common.merge(ops_that_matter_after_all(trigger.properties, common, passing));
+  trigger.needs = needs_among(common, passing);
+  trigger.irrelevant = lacking(trigger.properties, common);
+  return trigger;
+}
+
+}  // namespace fissure::fuzz

@@ -1,0 +1,1 @@
+fissure_test(triage_test SOURCES *.cpp LINKS fissure_triage)
