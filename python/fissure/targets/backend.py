@@ -5,9 +5,9 @@ from types import MappingProxyType
 import torch
 
 from fissure._backend import backend
-from fissure.targets import Contract, Support
+from fissure.targets import Contract, Support, _as_traced
 from fissure.targets._compile_styles import rarely
-from fissure.targets.inductor import Decompositions, Inductor
+from fissure.targets.inductor import Inductor
 
 
 class Backend(Inductor):
@@ -21,7 +21,7 @@ class Backend(Inductor):
     )
     contract = Contract(rounds_casts=False, signs_zeros=False, extra_ulps=8, exact_remainders=False)
     # PyTorch's own layers have bugs enough, which `--target aot` finds.
-    baseline = MappingProxyType({"backend": Decompositions.backend})
+    baseline = MappingProxyType({"backend": "as_traced"})
     remedies = (("fissure", baseline),)
     packages = ("fissure", "torch")
     backend = "fissure"
@@ -32,4 +32,5 @@ class Backend(Inductor):
         # A build folder is no installation, and has no entry point.
         if "fissure" not in torch.compiler.list_backends():
             torch._dynamo.register_backend(backend, "fissure")
+        torch._dynamo.register_backend(_as_traced.backend, "as_traced")
         super().warm_up(device)

@@ -41,13 +41,20 @@ _SELECTING = _names("""
     median nanmedian mode cummax cummin max_pool2d_with_indices max_pool3d_with_indices
     adaptive_max_pool2d adaptive_max_pool3d threshold_backward hardtanh_backward
 """)
-# On short numbers, these are exact in any order, if their result fits its dtype.
+# On short numbers, these are exact in any order.
 _SIGNED_ARITHMETIC = _names("add sub rsub mul")
-_ARITHMETIC = _SIGNED_ARITHMETIC | _names("""
-    sum nansum prod cumsum cumprod addcmul mm bmm mv dot vdot addmm addmv addr addbmm baddbmm trace
-    convolution convolution_backward index_put _index_put_impl index_add scatter scatter_add put
-    arange embedding_dense_backward unfold_backward col2im max_pool2d_with_indices_backward
+_SCATTERS = _names("""
+    index_put _index_put_impl index_add scatter scatter_add put embedding_dense_backward
+    unfold_backward col2im max_pool2d_with_indices_backward
 """)
+_ARITHMETIC = (
+    _SIGNED_ARITHMETIC
+    | _SCATTERS
+    | _names("""
+    sum nansum prod cumsum cumprod addcmul mm bmm mv dot vdot addmm addmv addr addbmm baddbmm trace
+    convolution convolution_backward arange
+""")
+)
 _REMAINDERS = _names("fmod remainder")
 # What these make of an infinity is IEEE 754's to say, or is relied on by masks.
 _ELEMENTARY = _names("div pow atan2 hypot mean _softmax _log_softmax")
@@ -72,15 +79,15 @@ def _widened(x: Any) -> Any:
     return x
 
 
-def _is_short(x: object) -> bool:
+def _fraction_bits(x: object) -> float:
+    """About how many it has after the point. Infinite if those are too many to stay exact."""
     if isinstance(x, float):
-        return not math.isfinite(x) or (x * 1024).is_integer()
+        x = torch.tensor(x, dtype=torch.float64)
     if not isinstance(x, torch.Tensor) or not _is_inexact(x):
-        return True
+        return 0
     parts = torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
-    return (
-        not (parts * 1024).frac().nan_to_num().any()
-        and not (parts.abs().nan_to_num(0, 0) > 2**24).any()
+    return next(
+        (n for n in (0, 1, 2, 4, 10) if not (parts * 2**n).frac().nan_to_num().any()), math.inf
     )
 
 
@@ -183,9 +190,8 @@ class Jitter(TorchDispatchMode):
 
     def _rounded_otherwise(self, call: "_Repeated") -> list[Any]:
         """The op in 64 bits, on operands and with results that are off by a few roundings."""
-        exact = call.run(torch.clone) if call.may_be_exact() else None
-        pairs = zip(call.results, exact or [], strict=False)
-        if exact and all(_agree(y, z).all() for y, z in pairs if _is_inexact(y)):
+        exact, is_exact = call.exact_results()
+        if exact and all(mask is None or mask.all() for mask in is_exact):
             return call.results
         inner, absolute = self._errors(call)
         others = (
@@ -197,7 +203,7 @@ class Jitter(TorchDispatchMode):
                 outer = torch.finfo(y.dtype).eps if y.itemsize < 4 else 0
                 z = self._moved(z, inner + outer, absolute if y.shape == call.first.shape else 0)
                 z = call.by_another_formula(z)
-                others[i] = torch.where(_agree(y, exact[i]), exact[i], z) if exact else z
+                others[i] = exact[i].where(is_exact[i], z) if exact else z
         return others
 
 
@@ -212,9 +218,29 @@ class _Repeated:
         self.is_pointwise = torch.Tag.pointwise in op.tags or name in _CASTS
         self.is_arithmetic = name in _ARITHMETIC | _REMAINDERS | _CASTS
 
-    def may_be_exact(self) -> bool:
-        is_short = map(_is_short, tree_leaves(self._operands))
-        return self.name in _CASTS or (self.is_arithmetic and all(is_short))
+    def exact_results(self) -> tuple[list[Any], list[Any]]:
+        """The results in 64 bits, and where any order of steps gives those. None if nowhere."""
+        if not self.is_arithmetic:
+            return [], []
+        bits = 0 if self.name in _CASTS else sum(map(_fraction_bits, tree_leaves(self._operands)))
+        if bits == math.inf:
+            return [], []
+        exact = self.run(torch.clone)
+        is_one_step = self.name in _CASTS | _REMAINDERS or (
+            self.name in _SIGNED_ARITHMETIC and not self._operands[1]
+        )
+        largest = exact if is_one_step else self.run(lambda x: x.abs().to(x.dtype))
+        # Only a scatter may keep a running sum in a half.
+        narrow = (
+            self.first.dtype
+            if self.name in _SCATTERS and self.first.itemsize < 4
+            else torch.float32
+        )
+        limit = math.inf if is_one_step else 2 ** (1 - bits) / torch.finfo(narrow).eps
+        return exact, [
+            _agree(y, z) & ~(top.abs().nan_to_num(0, 0) > limit) if _is_inexact(y) else None
+            for y, z, top in zip(self.results, exact, largest, strict=True)
+        ]
 
     def run(self, change: Callable[[torch.Tensor], torch.Tensor]) -> list[Any]:
         args, kwargs = tree_map(
