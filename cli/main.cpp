@@ -257,6 +257,10 @@ void declare_replay(CLI::App& app, Arguments& a) {
   add_rig(command, a);
   command.callback([&] {
     if (fuzz::holds_only_programs(a.replay.paths)) a.expect_programs();
+    a.replay.back_end = [&] {
+      a.expect_programs();
+      return a.set_up();
+    };
     const fuzz::Replayed replayed = fuzz::replay(a.set_up(), a.replay);
     for (const std::string& error : replayed.errors) complain(error);
     a.status = a.bisect                     ? fuzz::bisect_status(replayed, a.kind)

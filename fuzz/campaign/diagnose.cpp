@@ -76,6 +76,8 @@ PlannedArguments::PlannedArguments(const Fusion& fusion, const corpus::Call& cal
 
 std::string explain_case(const corpus::Case& test_case, const std::vector<std::string>& faults,
                          Place place) {
+  if (test_case.program)
+    refuse("a program has no plan of its own; give torch.compile options={{\"explain\": print}}");
   Executable executable = compile(test_case, faults);
   std::set<std::string> shown;
   std::string text;

@@ -93,6 +93,7 @@ Replayed replay(Rig rig, const ReplaySettings& settings) {
   };
   Sandbox sandbox(rig);
   Sandbox for_cures(rig);  // What it runs must not come between the cases.
+  std::optional<Sandbox> back_end;
   Activity unwatched;
   std::optional<WatchedRunner> runner;
   if (settings.in_process) runner.emplace(rig, unwatched);
@@ -106,8 +107,12 @@ Replayed replay(Rig rig, const ReplaySettings& settings) {
     TestResult result;
     try {
       corpus::Case test_case = corpus::load_case(file);
-      const oracles::Verdict verdict =
-          unless_invalid(runner ? runner->judge(test_case) : sandbox.judge(test_case), file);
+      const bool needs_back_end = test_case.program && rig.is_own_compiler() && settings.back_end;
+      if (needs_back_end && !back_end) back_end.emplace(settings.back_end());
+      const oracles::Verdict verdict = unless_invalid(needs_back_end ? back_end->judge(test_case)
+                                                      : runner       ? runner->judge(test_case)
+                                                                     : sandbox.judge(test_case),
+                                                      file);
       const reports::KnownBug* listed = bug_with_case(test_case, bugs);
       const bool may_be_known = verdict.failure && !bugs.empty();
       result = result_of(verdict, may_be_known

@@ -14,6 +14,8 @@ struct ReplaySettings {
   std::filesystem::path known_bugs;
   bool in_process = false;  // For a debugger or a sanitizer. A crash then ends the command.
   std::FILE* log = stdout;
+  /// Called at the first program, if the rig is Fissure's own compiler, which takes only fusions.
+  std::function<Rig()> back_end;
 };
 
 struct Replayed {

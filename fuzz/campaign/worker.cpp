@@ -190,6 +190,16 @@ void Worker::mourn(News& news) {
     take(std::move(progress), news);
     return;
   }
+  // Generating a program runs eager, whose crashes are not the target's.
+  if (phase == Phase::Generating && plan_.languages.contains("program")) {
+    if (position > owed_.begin) news.handed_back.push_back({{owed_.begin, position}});
+    owed_.begin = position;
+    BatchReport progress{.end = position + 1};
+    progress.tally.add(
+        {.calls = 1, .declined = 1, .declines = {{"libtorch crashed while it was generated", 1}}});
+    take(std::move(progress), news);
+    return replace(news);
+  }
   if (phase != Phase::Compiling && ++idle_deaths_ > kIdleDeathsAllowed) {
     if (phase != Phase::Generating)
       refuse("workers die before they run a case. {}", failure.message);

@@ -117,6 +117,12 @@ void require_separate_writes(const OperatorCall& call) {
 }
 
 void require_single_stores(const OperatorCall& call) {
+  if (call.name == "as_strided_scatter") {
+    const oracles::View window{.sizes = argument(call, "size").toIntVector(),
+                               .strides = argument(call, "stride").toIntVector()};
+    require(window.sizes.size() != window.strides.size() || !oracles::repeats_elements(window),
+            "a write through a view that overlaps itself");
+  }
   if (!among(call.name, {"index_put", "put", "index_copy", "scatter"})) return;
   const c10::IValue accumulates = argument(call, "accumulate");
   if ((accumulates.isBool() && accumulates.toBool()) || !argument(call, "value").isNone()) return;
@@ -132,6 +138,10 @@ void require_single_stores(const OperatorCall& call) {
 }
 
 void require_sound_integers(const OperatorCall& call) {
+  // Eager truncates such a step, and then divides by it.
+  if (const c10::IValue dtype = argument(call, "dtype"); call.name == "arange" && dtype.isInt())
+    require(!is_integer(dtype.toScalarType()) || !argument(call, "step").isDouble(),
+            "integers in steps of a float");
   const bool shifts = among(call.name, {"bitwise_left_shift", "bitwise_right_shift"});
   const bool divides = among(call.name, {"div", "floor_divide", "remainder", "fmod"});
   if (!shifts && !divides && !among(call.name, {"pow", "gcd", "lcm"})) return;

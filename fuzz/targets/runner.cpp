@@ -16,6 +16,10 @@ using Group = BatchResults::Group;
 // Generated tensors get this share of the budget each, which leaves room for a few dozen doubles.
 constexpr std::int64_t kBudgetPerElement = 256;
 
+bool is_error(const oracles::Failure& failure) {
+  return failure.kind >= oracles::FailureKind::RefusedValid;
+}
+
 class TargetRunner : public Runner {
  public:
   TargetRunner(std::unique_ptr<Target> target, const RunnerSettings& settings)
@@ -104,7 +108,7 @@ class TargetRunner : public Runner {
     const auto baseline = verdict.failure ? target_->baseline(test_case) : std::nullopt;
     if (!baseline) return verdict;
     const std::optional<oracles::Failure> failure = judge_as_it_is(*baseline).failure;
-    if (!failure || failure->kind != verdict.failure->kind ||
+    if (!failure || is_error(*failure) != is_error(*verdict.failure) ||
         failure->call != verdict.failure->call)
       return verdict;
     verdict.failure.reset();

@@ -1,7 +1,7 @@
 """A back end of torch.compile that compiles nothing: it runs the graph that a back end is given.
 
-Unlike `aot_eager`, it lays each result out as PyTorch has traced it, which is all that a compiler
-can know of eager's strides. So what fails here is PyTorch's.
+Unlike `aot_eager`, it gives each result new memory with the sizes and strides that PyTorch has traced,
+which are all that a compiler can know of eager's. So what fails here is PyTorch's.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,18 +13,20 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Interpreter, Node
 
 
+def _numbers(sizes: Sequence[Any]) -> list[int]:
+    return [(size if isinstance(size, int) else size.node.hint) or 0 for size in sizes]
+
+
 def _laid_out(actual: Any, traced: Any) -> Any:
     if isinstance(actual, list | tuple) and isinstance(traced, list | tuple):
         return [*map(_laid_out, actual, traced)]
     if not isinstance(actual, torch.Tensor) or not isinstance(traced, torch.Tensor):
         return actual
-    strides = [(s if isinstance(s, int) else s.node.hint) or 0 for s in traced.stride()]
+    shape = actual.shape if actual.dim() == traced.dim() else _numbers(traced.shape)
+    strides = _numbers(traced.stride())
     order = sorted(range(traced.dim()), key=lambda axis: -strides[axis])
-    if actual.dim() != traced.dim() or actual.permute(order).is_contiguous():
-        return actual
-    return torch.empty_permuted(
-        actual.shape, order, dtype=actual.dtype, device=actual.device
-    ).copy_(actual)
+    laid_out = torch.empty_permuted(shape, order, dtype=actual.dtype, device=actual.device)
+    return laid_out.copy_(actual.reshape(shape))
 
 
 class _AsTraced(Interpreter):

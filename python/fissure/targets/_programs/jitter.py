@@ -162,7 +162,9 @@ class Jitter(TorchDispatchMode):
             others = self._rounded_otherwise(_Repeated(op, name, before, results))
         keeps_signs = self._contract.signs_zeros or name in _SIGNED_ARITHMETIC | _CASTS
         for y, other in zip(results, others, strict=False):
-            if _is_inexact(y) and not (y.numel() and 0 in y.stride()):
+            if _is_inexact(y) and all(
+                step or size < 2 for size, step in zip(y.shape, y.stride(), strict=True)
+            ):
                 if not keeps_signs and y.is_floating_point() and y.itemsize > 1:
                     other = torch.where(other == 0, other.copysign(self._noise(other)), other)
                 y.copy_(self.flushed(other.to(y.dtype)))
@@ -179,8 +181,7 @@ class Jitter(TorchDispatchMode):
             roundings += self._contract.extra_ulps / REACH
             if call.name not in _RELATIVE:
                 absolute = self._contract.absolute_error / REACH / torch.finfo(torch.float32).eps
-        is_double = call.first.dtype == wide(call.first.dtype)
-        unit = self._amplitude * torch.finfo(torch.float64 if is_double else torch.float32).eps
+        unit = self._amplitude * torch.finfo(call.inner_dtype()).eps
         # A backward op multiplies its function's error by the gradient.
         if call.name.endswith("_backward") and call.tensors[0].shape == call.first.shape:
             return unit * roundings, unit * absolute * call.tensors[0].abs().nan_to_num(1, 1).clamp(
@@ -194,15 +195,21 @@ class Jitter(TorchDispatchMode):
         if exact and all(mask is None or mask.all() for mask in is_exact):
             return call.results
         inner, absolute = self._errors(call)
+        # A Python number may be rounded to the tensors' dtype.
+        factor = 1 + torch.finfo(call.first.dtype).eps * float(self._noise(torch.tensor(0.0)))
         others = (
-            [*exact] if exact and call.name in _CASTS else call.run(lambda x: self._moved(x, inner))
+            [*exact]
+            if exact and call.name in _CASTS
+            else call.run(lambda x: self._moved(x, inner), factor)
         )
+        undecided = call.without_nans() if call.is_formula_of_an_infinity() else None
         for i, (y, z) in enumerate(zip(call.results, others, strict=True)):
             if _is_inexact(y):
                 # A narrow result may be left unrounded, so its own rounding is never scaled down.
                 outer = torch.finfo(y.dtype).eps if y.itemsize < 4 else 0
                 z = self._moved(z, inner + outer, absolute if y.shape == call.first.shape else 0)
-                z = call.by_another_formula(z)
+                if undecided:
+                    z = torch.where(z.isinf(), torch.nan, z.where(~undecided[i].isnan(), 1))
                 others[i] = exact[i].where(is_exact[i], z) if exact else z
         return others
 
@@ -218,6 +225,15 @@ class _Repeated:
         self.is_pointwise = torch.Tag.pointwise in op.tags or name in _CASTS
         self.is_arithmetic = name in _ARITHMETIC | _REMAINDERS | _CASTS
 
+    def inner_dtype(self) -> torch.dtype:
+        """What its steps may be rounded to."""
+        dtype: torch.dtype = self.first.dtype
+        if dtype.itemsize < 4 and self.name in _SCATTERS | _names("index_reduce scatter_reduce"):
+            return dtype  # The running result is kept in the tensor itself.
+        # Eager's sixth is an f32 in every dtype.
+        has_sixth = self.name.startswith(("hardsigmoid", "hardswish"))
+        return torch.float64 if dtype == wide(dtype) and not has_sixth else torch.float32
+
     def exact_results(self) -> tuple[list[Any], list[Any]]:
         """The results in 64 bits, and where any order of steps gives those. None if nowhere."""
         if not self.is_arithmetic:
@@ -230,22 +246,22 @@ class _Repeated:
             self.name in _SIGNED_ARITHMETIC and not self._operands[1]
         )
         largest = exact if is_one_step else self.run(lambda x: x.abs().to(x.dtype))
-        # Only a scatter may keep a running sum in a half.
-        narrow = (
-            self.first.dtype
-            if self.name in _SCATTERS and self.first.itemsize < 4
-            else torch.float32
-        )
-        limit = math.inf if is_one_step else 2 ** (1 - bits) / torch.finfo(narrow).eps
+        epsilon = max(torch.finfo(self.inner_dtype()).eps, torch.finfo(torch.float32).eps)
+        limit = math.inf if is_one_step else 2 ** (1 - bits) / epsilon
         return exact, [
             _agree(y, z) & ~(top.abs().nan_to_num(0, 0) > limit) if _is_inexact(y) else None
             for y, z, top in zip(self.results, exact, largest, strict=True)
         ]
 
-    def run(self, change: Callable[[torch.Tensor], torch.Tensor]) -> list[Any]:
-        args, kwargs = tree_map(
-            lambda x: change(x) if _is_inexact(x) else _widened(x), self._operands
-        )
+    def run(self, change: Callable[[torch.Tensor], torch.Tensor], factor: float = 1) -> list[Any]:
+        """`factor` is for the Python numbers that would be rounded."""
+
+        def changed(x: Any) -> Any:
+            if isinstance(x, float) and self.is_pointwise and _fraction_bits(x) == math.inf:
+                return x * factor
+            return change(x) if _is_inexact(x) else _widened(x)
+
+        args, kwargs = tree_map(changed, self._operands)
         try:
             found = tree_leaves((self._op(*args, **kwargs), _written(self._op, args, kwargs)))
         except RuntimeError:  # It has no kernel for doubles, or its operands left its domain.
@@ -255,19 +271,16 @@ class _Repeated:
             for y, z in zip(self.results, found, strict=True)
         ]
 
-    def by_another_formula(self, z: torch.Tensor) -> torch.Tensor:
-        """Equal formulas make different things of an infinity.
-
-        a * (x - m) has a sign where a * x - a * m is NaN. But each must keep a NaN that it is given.
-        """
+    def is_formula_of_an_infinity(self) -> bool:
+        """Equal formulas differ there: a * (x - m) has a sign where a * x - a * m is NaN."""
         is_function = self.is_pointwise and len(self.tensors) == 1
         if self.is_arithmetic or is_function or self.name in _ELEMENTARY:
-            return z
-        operands = [x for x in self.tensors if _is_inexact(x)]
-        if not any(x.isinf().any() for x in operands):
-            return z
-        has_nan = any(x.isnan().any() for x in operands)
-        return torch.where(z.isinf(), torch.nan, z if has_nan else z.nan_to_num(1))
+            return False
+        return any(_is_inexact(x) and x.isinf().any() for x in self.tensors)
+
+    def without_nans(self) -> list[Any]:
+        """A NaN here is the formula's own. Any other was handed on, as every formula must."""
+        return self.run(lambda x: x.where(~x.isnan(), 1))
 
 
 def _agree(y: torch.Tensor, exact: torch.Tensor) -> torch.Tensor:

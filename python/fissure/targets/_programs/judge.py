@@ -73,7 +73,7 @@ class Trial:
         differentiate([trial.actual for trial in trials])
         return [(trial.verdict(), []) for trial in trials]
 
-    def verdict(self) -> Message:
+    def verdict(self, draws: int = 0) -> Message:
         envelope = Envelope(self._setup, self._plain, self._eager, self._contract)
         try:
             try:
@@ -86,7 +86,7 @@ class Trial:
                     raise
                 return {"elements": 1, "unjudged": 1}
             counts = check_values(self.actual, self._eager, envelope)
-            structure.check_aliases(self.actual, self._eager, self._contract)
+            structure.check_aliases(self.actual, self._eager, self._contract, draws)
             structure.check_layouts(self.actual, self._eager, self._contract)
         except Wrong as wrong:
             return wrong.reply
@@ -104,7 +104,7 @@ class Trial:
             self._eager = self._setup.observe(replay)
         except Exception as error:
             raise NotSupported(f"eager rejects the call with these draws: {error}") from None
-        verdict = self.verdict()
+        verdict = self.verdict(count)
         try:
             if "failure" not in verdict and len(replay.draws) == count:
                 check_draws(replay.draws, outputs, again)

@@ -51,10 +51,12 @@ def _visible(call: Observation) -> list[Part]:
     return list(itertools.islice(call.parts(), len(call.outputs) + len(call.tensor_inputs())))
 
 
-def check_aliases(actual: Observation, eager: Observation, contract: Contract) -> None:
+def check_aliases(actual: Observation, eager: Observation, contract: Contract, draws: int) -> None:
+    """The copies of the draws are the fuzzer's, and none of the program's own results."""
     got, wanted = _visible(actual), _visible(eager)
-    for i, j in itertools.combinations(range(len(got)), 2):
-        if i >= len(actual.outputs):
+    outputs = len(actual.outputs) - draws
+    for i, j in itertools.combinations([*range(outputs), *range(len(actual.outputs), len(got))], 2):
+        if i >= outputs:
             return
         (name, source, a), (other_name, other, b) = got[i], got[j]
         shares = _overlap(a, b)
