@@ -117,6 +117,13 @@ void require_separate_writes(const OperatorCall& call) {
 }
 
 void require_single_stores(const OperatorCall& call) {
+  // These write through a view of a copy that keeps any strides but those of an expansion.
+  if (among(call.name,
+            {"as_strided_scatter", "diagonal_scatter", "select_scatter", "slice_scatter"})) {
+    const Tensor base = call.arguments[0].toTensor();
+    require(std::ranges::count(base.strides(), 0) > 0 || !overlaps_itself(base),
+            "a write through a view that overlaps itself");
+  }
   if (call.name == "as_strided_scatter") {
     const oracles::View window{.sizes = argument(call, "size").toIntVector(),
                                .strides = argument(call, "stride").toIntVector()};

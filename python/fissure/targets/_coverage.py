@@ -1,10 +1,12 @@
 """The lines of a compiler in Python that failing cases run, and similar passing cases don't."""
 
 import collections
+import contextlib
+import contextvars
 import inspect
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import Any
 
@@ -14,6 +16,19 @@ _WORKER = os.path.dirname(__file__)
 
 # Python 3.12 has it. It reports each line once, so a traced run is hardly slower.
 _monitoring: Any = getattr(sys, "monitoring", None)
+
+
+_is_paused = contextvars.ContextVar("is_paused", default=False)
+
+
+@contextlib.contextmanager
+def untraced() -> Iterator[None]:
+    """For the fuzzer's own use of the compiler's packages, of which a failing case makes more."""
+    token = _is_paused.set(True)
+    try:
+        yield
+    finally:
+        _is_paused.reset(token)
 
 
 class Spectrum:
@@ -60,6 +75,8 @@ class Spectrum:
         return f"{file}:{line} in {code.co_qualname.replace('.<locals>', '')}"
 
     def _on_line(self, code: CodeType, line: int) -> object:
+        if _is_paused.get():
+            return None
         # A module's and a class's own statements run once, when they are imported.
         is_function = code.co_flags & inspect.CO_OPTIMIZED
         file = code.co_filename

@@ -20,6 +20,7 @@ from fissure.targets import (
     Program,
     Target,
     _batch,
+    _coverage,
     _environment,
     _errors,
     _inspection,
@@ -96,7 +97,7 @@ def _greeting(target: Target) -> Message:
 
 
 class _Worker:
-    """Each public method answers the request of its name."""
+    """A request is answered by the method of its name."""
 
     def __init__(self, name: str, device: str) -> None:
         found = find(name)
@@ -192,6 +193,10 @@ class _Worker:
                 return {"error": f"{type(error).__name__}: {error}".partition("\n")[0]}, []
         return {}, []
 
+    def is_at_baseline(self) -> bool:
+        style = self._program.style if hasattr(self, "_program") else {}
+        return bool(self.target.baseline) and self.target.baseline.items() <= style.items()
+
     def _compile(self) -> Call:
         if self._compiled is None:
             self._compiled = self.target.compile(self._program)
@@ -221,6 +226,7 @@ def work(channel: Channel, name: str, device: str, warm: bool) -> None:
             request, buffers = channel.receive_json()
         except (EOFError, ConnectionError):
             return
-        reply = getattr(worker, request["do"])(request, buffers)
+        with _coverage.untraced() if worker.is_at_baseline() else contextlib.nullcontext():
+            reply = getattr(worker, request["do"])(request, buffers)
         sys.stdout.flush()
         channel.send_json(*reply)

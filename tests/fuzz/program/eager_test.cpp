@@ -7,7 +7,9 @@
 namespace fissure::fuzz {
 namespace {
 
-Validity validity(const corpus::Case& test_case) { return validity_of(*test_case.program, test_case.calls[0]); }
+Validity validity(const corpus::Case& test_case) {
+  return validity_of(*test_case.program, test_case.calls[0]);
+}
 
 TEST(Eager, TellsWhatPyTorchLeavesUndefinedFromItsNearestNeighbour) {
   const std::pair<const char*, const char*> kPairs[] = {
@@ -27,6 +29,12 @@ TEST(Eager, TellsWhatPyTorchLeavesUndefinedFromItsNearestNeighbour) {
       {"z, w = i.topk(2)", "z, _ = i.topk(2)"},
       {"z = torch.bucketize(x, i)", "z = torch.bucketize(x, i.cumsum(0))"},
       {"z = (-x).sqrt().signbit()", "z = (-x).signbit()"},
+      {"z = torch.arange(0, 4, 0.5, dtype=torch.int64)", "z = torch.arange(0, 4, 0.5)"},
+      {"z = x.as_strided_scatter(y, [4, 4], [1, 1])",
+       "z = x.as_strided_scatter(y, [4, 4], [1, 4])"},
+      {"torch.neg(x, out=i.float())", "torch.neg(x, out=y)"},
+      {"z = x.unfold(0, 2, 1).select_scatter(y[:, :2], 0, 0)",
+       "z = x.unfold(0, 2, 2).select_scatter(y[:, :2], 0, 0)"},
       {"z = torch.empty_like(x)", "z = torch.zeros_like(x)"},
   };
   for (const auto& [undefined, defined] : kPairs) {
@@ -38,14 +46,16 @@ TEST(Eager, TellsWhatPyTorchLeavesUndefinedFromItsNearestNeighbour) {
 TEST(Eager, RejectsWhatEagerRejectsInEitherPass) {
   EXPECT_EQ(validity(program("z = x.view(3, -1)")), Validity::Rejected);
   const auto with_gradient = [](const std::string& statements) {
-    return program(statements + "\noutput z\nbackward z values(1)", "[4] values(1)", "requires_grad");
+    return program(statements + "\noutput z\nbackward z values(1)", "[4] values(1)",
+                   "requires_grad");
   };
   EXPECT_EQ(validity(with_gradient("z = x.exp()\nz.add_(1)")), Validity::Rejected);
   EXPECT_EQ(validity(with_gradient("z = x.sin()\nz.add_(1)")), Validity::Defined);
 }
 
 TEST(Eager, AnOpThatLibtorchLacksGivesItsTypes) {
-  const corpus::Case test_case = program("z: f16[5] = torch.ops.mine.op(x)\nw = z.repeat(2)\noutput w");
+  const corpus::Case test_case =
+      program("z: f16[5] = torch.ops.mine.op(x)\nw = z.repeat(2)\noutput w");
   Eager eager(Eager::Mode::Checked);
   eager.add_inputs(*test_case.program, test_case.calls[0]);
   EXPECT_FALSE(eager.run(test_case.program->statements[0]));

@@ -62,6 +62,10 @@ LIBERTIES = {
     "a half that is not rounded": ("y = x * 300 / 300\noutput y", r"x0 * 300\x0a    t1 = t0 / 300", r"x0.float() * 300\x0a    t1 = (t0 / 300).half()", {"x": "f16", "data": "[8] integers(300, 999)"}),
     "a backward pass in doubles": ("y = x.softmax(1)\noutput y\nbackward y values(1, 2)", "x0.softmax(1)", "x0.double().softmax(1).float()", GRADIENT),
     "other draws": (DROPOUT, "F.dropout(x0, 0.5)", "x0 * (torch.rand(6, 40) > 0.5) * 2", GRADIENT),
+    "a product that is rounded before its sum": ("y = x.addcmul(x, x)\noutput y", "x0.addcmul(x0, x0)", "x0 + x0 * x0", {"data": "[999] integers(9000, 20000)"}),
+    "another way to round to decimals": ("y = x.round(decimals=2)\noutput y", "x0.round(decimals=2)", "(x0 * 100).round() * 0.01", {}),
+    "another formula of an infinity": ("y = x.lerp(x.flip(0), 0.25)\noutput y", "x0.lerp(t0, 0.25)", "0.75 * x0 + 0.25 * t0", {"data": "[2] values(inf, 1)"}),
+    "a probability of one": ("y = x.sigmoid().bernoulli() + x.exp()\noutput y", "x0.exp()", "x0.double().exp().float()", {"data": "[99] uniform(1, 40)"}),
     "the other zero": ("y = x.relu()\nz = 1 / y\noutput z", "x0.relu()", "x0 * (x0 > 0)", {}),
 }  # fmt: skip
 
@@ -72,7 +76,9 @@ def test_another_sound_implementation_passes(name):
     check(statements, old, new, **options)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(
+    max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
 @given(strategies.programs())
 def test_eager_agrees_with_itself(program):
     fissure.check(program, target="mistaken:Mistaken", device="sim")

@@ -9,6 +9,7 @@ import torch
 from fissure.errors import NotSupported
 from fissure.targets import Call, Contract, Program
 from fissure.targets._channel import Message, Reply
+from fissure.targets._coverage import untraced
 from fissure.targets._programs import structure
 from fissure.targets._programs.draws import Replay, check_draws
 from fissure.targets._programs.envelope import Envelope
@@ -73,6 +74,7 @@ class Trial:
         differentiate([trial.actual for trial in trials])
         return [(trial.verdict(), []) for trial in trials]
 
+    @untraced()
     def verdict(self, draws: int = 0) -> Message:
         envelope = Envelope(self._setup, self._plain, self._eager, self._contract)
         try:
