@@ -162,7 +162,7 @@ void Eager::add_input(const corpus::ProgramInput& input, const corpus::Argument&
     }
     return memory.as_strided(tensor->sizes, tensor->strides, tensor->offset).detach();
   });
-  if (input.requires_grad) state_->leaves.push_back(x.requires_grad_());
+  if (input.requires_grad) state_->leaves.push_back(as_user_error([&] { return x.requires_grad_(); }));
   state_->scope[input.variable] = Object::of(x);
 }
 
