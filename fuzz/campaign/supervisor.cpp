@@ -335,7 +335,8 @@ class Supervisor {
         .earlier = run_.findings,
         .known = run_.known,
         .known_folder = settings_.known_bugs.parent_path(),
-        .looks_for_more = true,
+        // A second bug in a generated case will show in another, if the first is not a known one.
+        .looks_for_more = failed.suspect.index >= 0 && failed.suspect.index < source_.corpus_size(),
         .earlier_case = [&](std::int64_t at) { return source_.at(run_.plan.index_at(at)); }};
     ++triages_by_symptom_[failed.evidence.symptom];
     triages_.emplace_back(std::move(failed), settings.jobs,
@@ -347,6 +348,8 @@ class Supervisor {
     const std::optional<std::string> message = check.child.channel().receive();
     auto [fixed, changed] = message ? decode<Rechecked>(*message) : Rechecked();
     check.listed.fixed = fixed;
+    // Something else is at work in that case, and must not inherit the bug's status.
+    if (!changed.empty()) check.listed.evidence = {.kind = check.listed.evidence.kind};
     checked_.insert(&check.listed);
     for (Suspect& suspect : changed) enqueue(Waiting(std::move(suspect)));
     count_hits_in_backlog();

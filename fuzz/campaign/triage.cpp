@@ -82,7 +82,8 @@ class Triage {
     const bool is_recognized = recognize();
     // With more time it might have turned out to be known, so it goes back to wait.
     if (!is_recognized && !settings_.known.empty() && was_hurried()) throw Stopped();
-    if (settings_.looks_for_more) look_for_more();
+    if (settings_.looks_for_more || known_bug_of(finding_, settings_.known) != nullptr)
+      look_for_more();
     if (is_recognized || !settings_.reduces) return;
     if (rig_.is_own_compiler() && !is_hang()) explain_into(finding_, rig_, best_);
     if (settings_.sanitize) finding_.sanitizer = sanitize(rig_, before_, best_);
@@ -100,7 +101,8 @@ class Triage {
   }
 
   [[nodiscard]] bool was_hurried() const {
-    return is_short_of_time_ && finding_.failures > 0 && !finding_.flaky() && before_.empty() &&
+    return is_short_of_time_ && finding_.failures > 0 && !is_invalid_case(suspect_.failure) &&
+           !finding_.flaky() && before_.empty() &&
            !(finding_.minimal && finding_.evidence.trigger.is_learned());
   }
 

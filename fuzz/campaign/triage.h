@@ -19,7 +19,7 @@ struct TriageSettings {
   std::filesystem::path known_folder;
 
   /// Whether to run the case again without the trigger that it was reduced to. If it still fails,
-  /// it holds another bug, and is among the `others`.
+  /// it holds another bug, and is among the `others`. A known bug always gets this.
   bool looks_for_more = false;
 
   /// The case at a position of Suspect::history.

@@ -56,6 +56,17 @@ bool meets(const Trigger& trigger, const Trigger& other) {
       trigger.needs, [&](const Properties& need) { return overlap(need, other.properties); });
 }
 
+// These decide how ops share kernels and threads, and so hide the bugs of many other parts.
+bool only_regroups(std::string_view cure) {
+  return cure == "merge" || cure == "inline" || cure == "pointwise";
+}
+
+Properties telling_cures(const Evidence& evidence) {
+  Properties cures(evidence.cures.begin(), evidence.cures.end());
+  std::erase_if(cures, only_regroups);
+  return cures;
+}
+
 bool are_comparable(const Evidence& earlier, const Evidence& found) {
   return earlier.kind == found.kind && earlier.message == found.message &&
          earlier.trigger.is_learned() && found.trigger.is_learned();
@@ -104,9 +115,16 @@ bool has_same_cause(const Evidence& earlier, const Evidence& found) {
   // An error's own words are half of the evidence.
   if (!earlier.message.empty() && earlier.kind != name_of(FailureKind::Crash))
     return meets(first, second) || (meets(second, first) && !second.needs.empty());
+  if (!meets(first, second) || !overlap(first.symptoms, second.symptoms)) return false;
+  // So are the cures, where every switch was tried. Another target's are only bisected.
+  const Properties cures = telling_cures(earlier);
+  if (earlier.layer.empty() && !cures.empty() && cures == telling_cures(found) &&
+      !first.needs.empty() &&
+      first.properties.contains("calls:several") == second.properties.contains("calls:several")) {
+    return true;
+  }
   // A switch may hide a bug by chance, so one more cure says nothing.
-  return meets(first, second) && meets(second, first) && overlap(first.symptoms, second.symptoms) &&
-         (earlier.cures.empty() || overlap(earlier.cures, found.cures));
+  return meets(second, first) && (earlier.cures.empty() || overlap(earlier.cures, found.cures));
 }
 
 bool resembles(const Evidence& earlier, const Evidence& found) {
@@ -126,9 +144,8 @@ bool may_have(const Properties& properties, const Trigger& trigger) {
 std::string signature_of(const Failure& failure, const Evidence& evidence) {
   if (is_error(failure) || !evidence.trigger.is_learned()) return reports::symptom_of(failure);
   std::string signature = evidence.kind;
-  // These two decide which ops share a kernel, and so hide the bugs of many other parts.
   const std::string cure = evidence.cures.empty() ? evidence.layer : evidence.cures.front();
-  if (!cure.empty() && cure != "merge" && cure != "inline") signature += " in " + cure;
+  if (!cure.empty() && !only_regroups(cure)) signature += " in " + cure;
   std::set<std::string> names;
   for (const std::string& need : reports::main_needs(evidence.trigger)) {
     const bool is_plain = need.starts_with("op") || need.starts_with("layout:") ||

@@ -73,15 +73,21 @@ std::vector<Properties> needs_among(const Properties& common,
   return needs;
 }
 
-// If one other op fails in an op's place and a third passes, and nothing that the first two share
-// explains that, the second has a bug of its own.
+// If just one other op fails in an op's place, and nothing explains why a third passes there, the
+// second has a bug of its own.
 Properties ops_that_matter_after_all(const Properties& own, const Properties& common,
-                                     const std::vector<Properties>& passing) {
+                                     const std::vector<Properties>& passing,
+                                     const std::vector<Properties>& failing) {
   Properties ops;
   for (const Properties& present : passing) {
     if (lacking(common, present).empty()) ops.merge(lacking(own, present));
   }
-  std::erase_if(ops, [](const std::string& name) { return !name.starts_with("op:"); });
+  std::erase_if(ops, [&](const std::string& name) {
+    const auto lacks_it = [&](const Properties& present) { return !present.contains(name); };
+    // The reducer puts a sum in the place of any reduction or scan that does not matter.
+    return !name.starts_with("op:") || name == "op:sum" || name == "op:cumsum" ||
+           std::ranges::count_if(failing, lacks_it) > 1;
+  });
   return ops;
 }
 
@@ -99,6 +105,7 @@ reports::Trigger learn_trigger(const Case& reduced, const oracles::Verdict& verd
                            .symptoms = {manner_of(*verdict.failure)}};
   Properties common = trigger.properties;
   std::vector<Properties> passing;
+  std::vector<Properties> failing;
   for (const auto& [edited, unrun] : neighbours_of(reduced)) {
     if (settings.is_thrifty && is_foregone(lacking(common, unrun), needs_among(common, passing)))
       continue;
@@ -108,11 +115,12 @@ reports::Trigger learn_trigger(const Case& reduced, const oracles::Verdict& verd
     if (result->failure && identity_of(*result->failure) == identity_of(*verdict.failure)) {
       std::erase_if(common, [&](const std::string& name) { return !present.contains(name); });
       trigger.symptoms.insert(manner_of(*result->failure));
+      failing.push_back(std::move(present));
     } else {
       passing.push_back(std::move(present));
     }
   }
-  common.merge(ops_that_matter_after_all(trigger.properties, common, passing));
+  common.merge(ops_that_matter_after_all(trigger.properties, common, passing, failing));
   trigger.needs = needs_among(common, passing);
   trigger.irrelevant = lacking(trigger.properties, common);
   return trigger;
