@@ -286,7 +286,7 @@ class Supervisor {
     while (side_room() > 0) {
       const auto next = next_failure();
       const bool has_next = next != backlog_.failures.end();
-      if (!to_check_.empty() && !(has_next && triages_like(*next) == 0)) {
+      if (!to_check_.empty() && (!has_next || triages_like(*next) > 0)) {
         start_check(*to_check_.front());
         to_check_.pop_front();
       } else if (has_next) {

@@ -87,7 +87,8 @@ void add_number(const Scalar& value, Properties& properties) {
   if (real == nullptr || *real == 0) return;
   add_if(std::isnan(*real), "data:nan", properties);
   add_if(std::isinf(*real), "data:infinite", properties);
-  add_if(!(std::abs(*real) > kTiny && std::abs(*real) < kHuge), "data:extreme", properties);
+  add_if(std::isnan(*real) || std::abs(*real) <= kTiny || std::abs(*real) >= kHuge, "data:extreme",
+         properties);
 }
 
 void add_layout(std::string_view kind, const TensorArgument& tensor, DType dtype,
@@ -124,9 +125,10 @@ Properties properties_of(const corpus::Case& test_case) {
   } else {
     add_graph_properties(test_case, properties);
   }
-  // The reducer puts these in the place of any op that does not matter.
+  // The reducer puts these in the place of any op of a fusion that does not matter.
   for (const std::string& op : corpus::op_names(test_case))
-    add_if(op != "add" && op != "neg" && op != "cut", "op:" + op, properties);
+    add_if(test_case.program || (op != "add" && op != "neg" && op != "cut"), "op:" + op,
+           properties);
   for (const DType dtype : corpus::dtypes_used(test_case)) add_dtype(dtype, properties);
   const corpus::Call* previous = nullptr;
   for (const corpus::Call& call : test_case.calls) {

@@ -1,5 +1,7 @@
 #include "fuzz/triage/stack.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
@@ -84,7 +86,7 @@ Lines native_frames(const Failure& failure) {
     const bool is_runtime = starts(library, {"libc.so", "libstdc++", "libgcc", "libpthread"});
     if (is_runtime && frames.empty() && gave_up) continue;
     if (is_runtime || function == "??" || has(library, {"python", "generated"})) break;
-    frames.push_back(library + ':' + function);
+    frames.push_back(fmt::format("{}:{}", library, function));
   }
   return frames;
 }

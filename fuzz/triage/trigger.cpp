@@ -106,10 +106,13 @@ reports::Trigger learn_trigger(const Case& reduced, const oracles::Verdict& verd
   Properties common = trigger.properties;
   std::vector<Properties> passing;
   std::vector<Properties> failing;
+  Properties untested = common;
   for (const auto& [edited, unrun] : neighbours_of(reduced)) {
-    if (settings.is_thrifty && is_foregone(lacking(common, unrun), needs_among(common, passing)))
-      continue;
-    const std::optional<oracles::Verdict> result = settings.judge(edited);
+    const bool is_skipped =
+        settings.is_thrifty && is_foregone(lacking(common, unrun), needs_among(common, passing));
+    const std::optional<oracles::Verdict> result =
+        is_skipped ? std::nullopt : settings.judge(edited);
+    if (is_skipped || result) untested = lacking(untested, lacking(untested, unrun));
     if (!result) continue;
     Properties present = properties_of(edited, result->features);
     if (result->failure && identity_of(*result->failure) == identity_of(*verdict.failure)) {
@@ -122,6 +125,10 @@ reports::Trigger learn_trigger(const Case& reduced, const oracles::Verdict& verd
   }
   common.merge(ops_that_matter_after_all(trigger.properties, common, passing, failing));
   trigger.needs = needs_among(common, passing);
+  // A target may decline every edit that lacks an op, and that does not make the op dispensable.
+  for (const std::string& name : untested) {
+    if (name.starts_with("op:")) trigger.needs.push_back({name});
+  }
   trigger.irrelevant = lacking(trigger.properties, common);
   return trigger;
 }

@@ -77,7 +77,7 @@ def written_into(script: str) -> str:
         file.write(with_calls(lambda name, number: f"{_NOTE}({name!r}, {number}, {name})\n"))
         file.flush()
         runpy.run_path(file.name, {_NOTE: note}, run_name="__main__")
-    helpers = "\n\n".join(map(inspect.getsource, (summary, check)))
+    helpers = f"{inspect.getsource(summary)}\n\n{inspect.getsource(check)}"
     helpers = helpers.replace(": Any", "").replace(" -> Any", "").replace(" -> None", "")
     body = with_calls(lambda name, number: f"check({name}, {_literal(seen[name, number])})\n")
     return f"{helpers}\n\n{body}"

@@ -7,6 +7,7 @@
 #include "fuzz/triage/form.h"
 #include "fuzz/triage/stack.h"
 #include "fuzz/triage/summarize.h"
+#include "fuzz/triage/trigger.h"
 #include "fuzz/triage/variations.h"
 #include "reports/folder.h"
 
@@ -43,6 +44,18 @@ TEST(Variations, OfGeneratedCasesAreCases) {
       ASSERT_EQ(form_of(corpus::parse_case(corpus::print_case(edited), "an edit")), form_of(edited))
           << index;
   }
+}
+
+TEST(Trigger, NeedsAnOpWithoutWhichNothingCanBeJudged) {
+  const corpus::Case reduced = corpus::parse_case(
+      "fissure 2\nprogram\nx = input f32\ny = x.cumsum(0)\noutput y\ncall\nx = [2] "
+      "values(1)\nend\n",
+      "test");
+  const oracles::Verdict wrong{.failure = Failure()};
+  const auto judge = [&](const corpus::Case& edited) {
+    return properties_of(edited).contains("op:cumsum") ? std::optional(wrong) : std::nullopt;
+  };
+  EXPECT_THAT(learn_trigger(reduced, wrong, {judge}).needs, ElementsAre(ElementsAre("op:cumsum")));
 }
 
 Failure raised(std::string_view caller, std::string_view statement, std::string_view words) {
