@@ -13,7 +13,6 @@ import os
 import random
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -93,7 +92,9 @@ class Explained(Backend):
             note(fused=report.fused_op_count, **reasons)
 
         torch.compiler.reset()
-        compiled: Call = torch.compile(program.torch_function(), backend="fissure", options={"explain": explain})
+        compiled: Call = torch.compile(
+            program.torch_function(), backend="fissure", options={"explain": explain}
+        )
         return compiled
 
 
@@ -125,20 +126,28 @@ def main() -> None:
     with tempfile.NamedTemporaryFile("r") as notes:
         os.environ[_TALLY] = notes.name
         target = f"programs:{targets[arguments.what].__name__}"
-        worker = _C.TargetProcess(sys.executable, str(Path(fissure.__file__).parent), target, arguments.device == "cuda")
-        cases = filter(has_whole_numbers if misplaces else None, generated(arguments.seed, 1 if misplaces else 3))
+        worker = _C.TargetProcess(
+            sys.executable, str(Path(fissure.__file__).parent), target, arguments.device == "cuda"
+        )
+        cases = filter(
+            has_whole_numbers if misplaces else None,
+            generated(arguments.seed, 1 if misplaces else 3),
+        )
         for _, case in zip(range(arguments.programs), cases, strict=False):
             tally["failures"] += bool(worker.check(case))
             for line in notes:
                 tally.update(json.loads(line))
 
     if misplaces:
-        print(f"caught {tally['failures']} of {tally['misplaced']}: {tally['failures'] / tally['misplaced']:.2%}")
+        caught, misplaced = tally["failures"], tally["misplaced"]
+        print(f"caught {caught} of {misplaced}: {caught / misplaced:.2%}")
     elif arguments.what == "cost":
         own = {name: tally[name] for name in ("generating", "reference", "comparing")}
         inductor = tally["compiling and comparing"] - tally["comparing"]
         print(*(f"{name}: {seconds:.1f} s" for name, seconds in own.items()), sep="\n")
-        print(f"Inductor: {inductor:.1f} s, of which the above are {sum(own.values()) / inductor:.1%}")
+        print(
+            f"Inductor: {inductor:.1f} s, of which the above are {sum(own.values()) / inductor:.1%}"
+        )
     else:
         unfused = {name: count for name, count in tally.most_common() if ": " in name}
         print(*(f"{count:6}  {name}" for name, count in unfused.items()), sep="\n")

@@ -162,7 +162,8 @@ void Eager::add_input(const corpus::ProgramInput& input, const corpus::Argument&
     }
     return memory.as_strided(tensor->sizes, tensor->strides, tensor->offset).detach();
   });
-  if (input.requires_grad) state_->leaves.push_back(as_user_error([&] { return x.requires_grad_(); }));
+  if (input.requires_grad)
+    state_->leaves.push_back(as_user_error([&] { return x.requires_grad_(); }));
   state_->scope[input.variable] = Object::of(x);
 }
 
@@ -270,6 +271,7 @@ Validity validity_of(const corpus::Program& program, const corpus::Call& call) {
         if (!eager.run(statement) && statement.types.empty()) return Validity::Unknown;
       }
       std::vector<int> roots;
+      roots.reserve(program.outputs.size());
       for (const corpus::Gradient& gradient : program.backward) roots.push_back(gradient.output);
       eager.backward(roots);
       if (mode == Eager::Mode::Trusting) return Validity::Undefined;

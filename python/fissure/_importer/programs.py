@@ -59,7 +59,8 @@ class Interpreter:
 
     def __init__(self, given: Path) -> None:
         self._program = given / "bin/python" if given.is_dir() else given
-        question = "import json, sys; print(json.dumps([sys.executable, sys.prefix, sys.base_prefix, sys.path]))"
+        facts = "[sys.executable, sys.prefix, sys.base_prefix, sys.path]"
+        question = f"import json, sys; print(json.dumps({facts}))"
         answer = self.run("-c", question, stdout=subprocess.PIPE)
         if answer.returncode:
             raise UserError(f"{given} is no Python that starts")

@@ -45,7 +45,7 @@ class Support:
     styles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Each case gets one value for each key, as `Program.style`."""
     languages: Sequence[str] = ()
-    """One or both of "fusion" and "program". With none it gets fusions, and programs only on request."""
+    """One or both of "fusion" and "program". With none, it gets programs only on request."""
     program_styles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """As `styles`, for programs. An empty value leaves its key out."""
 

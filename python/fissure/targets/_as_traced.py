@@ -1,7 +1,7 @@
 """A back end of torch.compile that compiles nothing: it runs the graph that a back end is given.
 
-Unlike `aot_eager`, it gives each result new memory with the sizes and strides that PyTorch has traced,
-which are all that a compiler can know of eager's. So what fails here is PyTorch's.
+Unlike `aot_eager`, it gives each result new memory with the sizes and strides that PyTorch has
+traced, which are all that a compiler can know of eager's. So what fails here is PyTorch's.
 """
 
 from collections.abc import Callable, Sequence
@@ -41,7 +41,7 @@ class _AsTraced(Interpreter):
 
 def _compile(module: GraphModule, _inputs: Sequence[Any]) -> Callable[..., Any]:
     def run(inputs: list[Any]) -> Any:
-        return _AsTraced(module).boxed_run(inputs)  # type: ignore[no-untyped-call]
+        return _AsTraced(module).boxed_run(inputs)
 
     run._boxed_call = True  # type: ignore[attr-defined]
     return run

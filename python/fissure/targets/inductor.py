@@ -29,9 +29,7 @@ from fissure.targets import (
 from fissure.targets._compile_styles import rarely
 
 # How the layers below Dynamo word a limit that they know of.
-_KNOWN_LIMIT = re.compile(
-    r"does not yet (handle|support)|not (currently|yet) supported|behavior is banned"
-)
+_KNOWN_LIMIT = re.compile(r"does not yet (handle|support)|not (currently|yet) supported|\bbanned\b")
 
 # Fusion differs in company, so one case in so many is traced by itself.
 _ONE_ALONE_IN = 16
@@ -93,7 +91,7 @@ class Inductor(Target):
         # PyTorch's manual defines both by the rounded quotient, and the CPU's vectors follow it.
         exact_remainders=False,
     )
-    remedies = (
+    remedies: Sequence[tuple[str, Mapping[str, str]]] = (
         ("inductor", {"backend": "aot_eager"}),
         ("aot_eager", {"backend": "eager"}),
         ("eager", {"backend": "none"}),
@@ -179,7 +177,7 @@ class Inductor(Target):
 
 
 class Decompositions(Inductor):
-    """All of torch.compile but Inductor's own passes and code generators, at several times the speed."""
+    """All of torch.compile but Inductor's own passes and code generators."""
 
     backend = "aot_eager_decomp_partition"
     support = dataclasses.replace(

@@ -1,4 +1,4 @@
-"""`fissure import` of PyTorch scripts. They are run in this process, which spares importing torch."""
+"""`fissure import` of PyTorch scripts. Most run in this process, which has imported torch."""
 
 import sys
 import textwrap
@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 import torch
+from importing import USUAL_OPTIONS, complaint, imported, run
 
 import fissure
 from fissure._importer.pytorch import session
-from importing import USUAL_OPTIONS, complaint, imported, run
 
 
 @pytest.fixture
@@ -69,7 +69,11 @@ def test_a_module_gives_its_parameters_options_and_backward_pass(record):
     """)
     assert case.count("input f32 parameter requires_grad") == 2
     assert statements(case)[-1] == "backward t0 values(1, -2, 1, -2)"
-    for style in ("shapes = static", "inductor.cpp_wrapper = True", "inductor.allow_buffer_reuse = False"):
+    for style in (
+        "shapes = static",
+        "inductor.cpp_wrapper = True",
+        "inductor.allow_buffer_reuse = False",
+    ):
         assert f"style {style}" in case
 
 
@@ -112,12 +116,14 @@ def test_a_backward_pass_that_no_case_can_hold_is_refused(record):
             class Reversed(torch.autograd.Function):
                 forward = staticmethod(lambda ctx, x: x * 1)
                 backward = staticmethod(lambda ctx, gradient: -gradient)
-            torch.compile(lambda x: Reversed.apply(x) + 1)(torch.ones(2, requires_grad=True)).sum().backward()
+            f = torch.compile(lambda x: Reversed.apply(x) + 1)
+            f(torch.ones(2, requires_grad=True)).sum().backward()
         """)
 
 
 def test_a_pasted_report_runs_confined_under_another_interpreter():
-    report = "It fails:\n\n```python\nf = torch.compile(lambda x: x.flip(0))\nf(torch.ones(2))\nassert False\n```\n"
+    script = "f = torch.compile(lambda x: x.flip(0))\nf(torch.ones(2))\nassert False\n"
+    report = f"It fails:\n\n```python\n{script}```\n"
     case = imported(report, "line 6 raised", [*USUAL_OPTIONS, f"--python={sys.executable}"])
     assert statements(case) == ["t0 = x0.flip(0)", "output t0"]
 
@@ -127,6 +133,11 @@ def test_a_script_that_calls_nothing_is_told_so():
 
 
 def test_an_exported_program(tmp_path):
-    torch.export.save(torch.export.export(torch.nn.Linear(3, 2), (torch.ones(4, 3),)), tmp_path / "a.pt2")
+    torch.export.save(
+        torch.export.export(torch.nn.Linear(3, 2), (torch.ones(4, 3),)), tmp_path / "a.pt2"
+    )
     assert run(tmp_path / "a.pt2", tmp_path / "a.fusion")[0] == 0
-    assert statements((tmp_path / "a.fusion").read_text()) == ["t0 = torch.ops.aten.linear(x0, x1, x2)", "output t0"]
+    assert statements((tmp_path / "a.fusion").read_text()) == [
+        "t0 = torch.ops.aten.linear(x0, x1, x2)",
+        "output t0",
+    ]

@@ -22,26 +22,104 @@ def check(*arguments, **keywords):
 GRADIENT = {"x": "f32 requires_grad"}
 DROPOUT = "y = F.dropout(x, 0.5)\nz = y * 3\noutput z\nbackward z values(1, 2, 3)"
 MISTAKES = {
-    "a value": ("y = x.sum(1)\noutput y", "x0.sum(1)", "x0[:, 1:].sum(1)", {}, "6 of the 6 elements of output 0"),
-    "one in a million": ("y = x + 1.0\noutput y", "1.0", "1.000001", {"data": "[4] integers(0, 3)"}, "output 0"),
-    "a dtype": ("y = x.sum()\noutput y", ".sum()", ".sum().double()", {}, "the dtype torch.float64"),
+    "a value": (
+        "y = x.sum(1)\noutput y",
+        "x0.sum(1)",
+        "x0[:, 1:].sum(1)",
+        {},
+        "6 of the 6 elements of output 0",
+    ),
+    "one in a million": (
+        "y = x + 1.0\noutput y",
+        "1.0",
+        "1.000001",
+        {"data": "[4] integers(0, 3)"},
+        "output 0",
+    ),
+    "a dtype": (
+        "y = x.sum()\noutput y",
+        ".sum()",
+        ".sum().double()",
+        {},
+        "the dtype torch.float64",
+    ),
     "sizes": ("y = x.sum(0)\noutput y", "(0)", "(0, True)", {}, r"the sizes \(1, 40\)"),
     "strides": ("y = x.t() + 1\noutput y", "t0 + 1", "(t0 + 1).contiguous()", {}, "the strides"),
-    "a copy for a view": ("y = x[1:]\noutput y", "[1:]", "[1:].clone()", {}, "does not share memory"),
+    "a copy for a view": (
+        "y = x[1:]\noutput y",
+        "[1:]",
+        "[1:].clone()",
+        {},
+        "does not share memory",
+    ),
     "a view for a copy": ("y = x * 1\noutput y", "x0 * 1", "x0", {}, "shares memory with input 0"),
     "a lost write": ("x[0] = 5", "x0[0] = 5", "pass", {}, "elements of input 0"),
-    "a write to a gap": ("x.zero_()", "x0.zero_()", "x0.as_strided([3], [1]).zero_()", {"data": "[2] strides=[2] values(7)"}, "the storage of input 0"),
-    "a gradient": ("y = x.sin()\noutput y\nbackward y values(1, -2)", "x0.sin()", "x0.sin() + (x0 - x0.detach())", GRADIENT, "gradient 0"),
-    "no gradient": ("y = x.sin()\noutput y", "x0.sin()", "x0.sin().detach()", GRADIENT, "lost its gradient"),
-    "an exact quotient": ("y = x // 0.1\noutput y", "x0 // 0.1", "(x0 / 0.1).floor()", {"x": "f64", "data": "[1] values(1)"}, "output 0"),
-    "a NaN": ("y = x.relu()\noutput y", "x0.relu()", "torch.fmax(x0, x0 * 0).nan_to_num()", {"data": "[2] values(nan, 1)"}, "expected nan"),
-    "another mask backward": (DROPOUT, "t0 * 3", "t0.detach() * 3 + 3 * F.dropout(x0 - x0.detach(), 0.5)", GRADIENT, "gradient 0"),
+    "a write to a gap": (
+        "x.zero_()",
+        "x0.zero_()",
+        "x0.as_strided([3], [1]).zero_()",
+        {"data": "[2] strides=[2] values(7)"},
+        "the storage of input 0",
+    ),
+    "a gradient": (
+        "y = x.sin()\noutput y\nbackward y values(1, -2)",
+        "x0.sin()",
+        "x0.sin() + (x0 - x0.detach())",
+        GRADIENT,
+        "gradient 0",
+    ),
+    "no gradient": (
+        "y = x.sin()\noutput y",
+        "x0.sin()",
+        "x0.sin().detach()",
+        GRADIENT,
+        "lost its gradient",
+    ),
+    "an exact quotient": (
+        "y = x // 0.1\noutput y",
+        "x0 // 0.1",
+        "(x0 / 0.1).floor()",
+        {"x": "f64", "data": "[1] values(1)"},
+        "output 0",
+    ),
+    "a NaN": (
+        "y = x.relu()\noutput y",
+        "x0.relu()",
+        "torch.fmax(x0, x0 * 0).nan_to_num()",
+        {"data": "[2] values(nan, 1)"},
+        "expected nan",
+    ),
+    "another mask backward": (
+        DROPOUT,
+        "t0 * 3",
+        "t0.detach() * 3 + 3 * F.dropout(x0 - x0.detach(), 0.5)",
+        GRADIENT,
+        "gradient 0",
+    ),
     "a dropout that does not scale": (DROPOUT, "(x0, 0.5)", "(x0, 0.5) / 2", GRADIENT, "output 0"),
     "another rate": (DROPOUT, "(x0, 0.5)", "(x0, 0.125) * 1.75", GRADIENT, "the wrong mean"),
-    "a draw out of range": ("y = torch.rand_like(x)\noutput y", "rand_like(x0)", "rand_like(x0) * 1.25", {}, "not from 0 to below 1"),
-    "one draw for two": ("y = torch.randn_like(x)\nz = torch.randn_like(y)\noutput z", "torch.randn_like(t0)", "t0.clone()", {}, "the same numbers twice"),
-    "one draw for all calls": ("y = torch.rand_like(x)\noutput y", "torch.rand_like(x0)", "torch.rand(6, 40, generator=torch.Generator())", {}, "in the next call"),
-}  # fmt: skip
+    "a draw out of range": (
+        "y = torch.rand_like(x)\noutput y",
+        "rand_like(x0)",
+        "rand_like(x0) * 1.25",
+        {},
+        "not from 0 to below 1",
+    ),
+    "one draw for two": (
+        "y = torch.randn_like(x)\nz = torch.randn_like(y)\noutput z",
+        "torch.randn_like(t0)",
+        "t0.clone()",
+        {},
+        "the same numbers twice",
+    ),
+    "one draw for all calls": (
+        "y = torch.rand_like(x)\noutput y",
+        "torch.rand_like(x0)",
+        "torch.rand(6, 40, generator=torch.Generator())",
+        {},
+        "in the next call",
+    ),
+}
 
 
 @pytest.mark.parametrize("name", MISTAKES)
@@ -56,18 +134,64 @@ def test_a_mistake_is_found_and_its_script_shows_it(name, monkeypatch, request):
 
 
 LIBERTIES = {
-    "another order of a sum": ("y = x.sum(1)\noutput y", "x0.sum(1)", "x0.flip(1).cumsum(1)[:, -1].clone()", {}),
-    "cancellation": ("y = x.exp()\nz = y.log() - x\nw = 1 / z\noutput w", "x0.exp()", "x0.double().exp().float()", {}),
+    "another order of a sum": (
+        "y = x.sum(1)\noutput y",
+        "x0.sum(1)",
+        "x0.flip(1).cumsum(1)[:, -1].clone()",
+        {},
+    ),
+    "cancellation": (
+        "y = x.exp()\nz = y.log() - x\nw = 1 / z\noutput w",
+        "x0.exp()",
+        "x0.double().exp().float()",
+        {},
+    ),
     "a flipped comparison": ("y = x / 3 * 3 > x\noutput y", "x0 / 3", "x0 * (1 / 3)", {}),
-    "a half that is not rounded": ("y = x * 300 / 300\noutput y", r"x0 * 300\x0a    t1 = t0 / 300", r"x0.float() * 300\x0a    t1 = (t0 / 300).half()", {"x": "f16", "data": "[8] integers(300, 999)"}),
-    "a backward pass in doubles": ("y = x.softmax(1)\noutput y\nbackward y values(1, 2)", "x0.softmax(1)", "x0.double().softmax(1).float()", GRADIENT),
+    "a half that is not rounded": (
+        "y = x * 300 / 300\noutput y",
+        r"x0 * 300\x0a    t1 = t0 / 300",
+        r"x0.float() * 300\x0a    t1 = (t0 / 300).half()",
+        {"x": "f16", "data": "[8] integers(300, 999)"},
+    ),
+    "a backward pass in doubles": (
+        "y = x.softmax(1)\noutput y\nbackward y values(1, 2)",
+        "x0.softmax(1)",
+        "x0.double().softmax(1).float()",
+        GRADIENT,
+    ),
     "other draws": (DROPOUT, "F.dropout(x0, 0.5)", "x0 * (torch.rand(6, 40) > 0.5) * 2", GRADIENT),
-    "a product that is rounded before its sum": ("y = x.addcmul(x, x)\noutput y", "x0.addcmul(x0, x0)", "x0 + x0 * x0", {"data": "[999] integers(9000, 20000)"}),
-    "another way to round to decimals": ("y = x.round(decimals=2)\noutput y", "x0.round(decimals=2)", "(x0 * 100).round() * 0.01", {}),
-    "another formula of an infinity": ("y = x.lerp(x.flip(0), 0.25)\noutput y", "x0.lerp(t0, 0.25)", "0.75 * x0 + 0.25 * t0", {"data": "[2] values(inf, 1)"}),
-    "a probability of one": ("y = x.sigmoid().bernoulli() + x.exp()\noutput y", "x0.exp()", "x0.double().exp().float()", {"data": "[99] uniform(1, 40)"}),
+    "a product that is rounded before its sum": (
+        "y = x.addcmul(x, x)\noutput y",
+        "x0.addcmul(x0, x0)",
+        "x0 + x0 * x0",
+        {"data": "[999] integers(9000, 20000)"},
+    ),
+    "another way to round to decimals": (
+        "y = x.round(decimals=2)\noutput y",
+        "x0.round(decimals=2)",
+        "(x0 * 100).round() * 0.01",
+        {},
+    ),
+    "another formula of an infinity": (
+        "y = x.lerp(x.flip(0), 0.25)\noutput y",
+        "x0.lerp(t0, 0.25)",
+        "0.75 * x0 + 0.25 * t0",
+        {"data": "[2] values(inf, 1)"},
+    ),
+    "a probability of one": (
+        "y = x.sigmoid().bernoulli() + x.exp()\noutput y",
+        "x0.exp()",
+        "x0.double().exp().float()",
+        {"data": "[99] uniform(1, 40)"},
+    ),
+    "a zero where eager has noise": (
+        "y = torch.linalg.cross(x * 1.1, x * 3.3)\nz = 1 / y\noutput z",
+        "torch.linalg.cross(t0, t1)",
+        "t0 * 0",
+        {"data": "[40, 3] uniform(1, 2)"},
+    ),
     "the other zero": ("y = x.relu()\nz = 1 / y\noutput z", "x0.relu()", "x0 * (x0 > 0)", {}),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", LIBERTIES)

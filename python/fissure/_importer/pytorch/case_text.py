@@ -56,7 +56,8 @@ def _call(call: Call, numbers: Mapping[str, float], notes: set[str]) -> Iterator
         data = _listed(_parts(storage)) if is_listed else _recipe(storage, i)
         yield f"m{i} = storage {DTYPES[storage.dtype]}[{len(storage)}] {data}"
     for x in call.inputs:
-        yield f"{x.name} = {list(x.sizes)} strides={list(x.strides)} offset={x.offset} in m{x.storage}"
+        layout = f"strides={list(x.strides)} offset={x.offset}"
+        yield f"{x.name} = {list(x.sizes)} {layout} in m{x.storage}"
     yield from (f"{name} = {value}" for name, value in numbers.items())
 
 
@@ -115,8 +116,8 @@ def case_text(calls: Sequence[Call], styles: Mapping[str, str], heading: str) ->
     lines += statements
     lines += [f"output {name}" for name in first.outputs]
     for name, gradient in gradients.items():
-        values = gradient.real.flatten()[:_MOST_IN_A_GRADIENT].double()
-        lines.append(f"backward {name} {_listed(values if len(values) else torch.ones(1))}")
+        given = gradient.real.flatten()[:_MOST_IN_A_GRADIENT].double()
+        lines.append(f"backward {name} {_listed(given if len(given) else torch.ones(1))}")
     lines += [f"style {_quoted(key)} = {_quoted(value)}" for key, value in styles.items()]
     for i, call in enumerate(calls):
         lines += _call(call, {name: values[i] for values, name in numbers.inputs.items()}, notes)

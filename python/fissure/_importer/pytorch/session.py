@@ -127,7 +127,7 @@ class _Session:
             name, view = trace.variable(y), y.view_as(y)
             view.register_hook(
                 lambda gradient: call.gradients.update({name: gradient.detach().clone()})
-            )  # type: ignore[no-untyped-call]
+            )
             return view
 
         return tree_map_only(torch.Tensor, watched, result)

@@ -13,9 +13,38 @@ import torch
 DTYPES = {
     getattr(torch, name): short
     for name, short in zip(
-        "float64 float32 float16 bfloat16 int64 int32 bool int16 int8 uint8 float8_e4m3fn "
-        "float8_e5m2 complex64 complex128".split(),
-        "f64 f32 f16 bf16 i64 i32 bool i16 i8 u8 f8e4m3 f8e5m2 c64 c128".split(),
+        [
+            "float64",
+            "float32",
+            "float16",
+            "bfloat16",
+            "int64",
+            "int32",
+            "bool",
+            "int16",
+            "int8",
+            "uint8",
+            "float8_e4m3fn",
+            "float8_e5m2",
+            "complex64",
+            "complex128",
+        ],
+        [
+            "f64",
+            "f32",
+            "f16",
+            "bf16",
+            "i64",
+            "i32",
+            "bool",
+            "i16",
+            "i8",
+            "u8",
+            "f8e4m3",
+            "f8e5m2",
+            "c64",
+            "c128",
+        ],
         strict=True,
     )
 }

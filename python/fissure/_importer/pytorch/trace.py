@@ -172,7 +172,7 @@ class Trace(TorchFunctionMode):
         ).startswith("F."):
             return function(*args, **kwargs)
         with (
-            mock.patch.multiple(torch.nn.functional, **dict.fromkeys(_CHECKS, lambda *_: False)),
+            mock.patch.dict(vars(torch.nn.functional), dict.fromkeys(_CHECKS, lambda *_: False)),
             self,
         ):
             return function(*args, **kwargs)

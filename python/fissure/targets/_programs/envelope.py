@@ -40,7 +40,7 @@ class Envelope:
             name: torch.zeros_like(x, dtype=torch.float64) for name, (_, x) in self._eager.items()
         }
         self._runs = self._run_again()
-        self.sizes_vary = False
+        self._has_run = self.sizes_vary = False
 
     def reach(self, name: str) -> torch.Tensor:
         """Infinite for an element of which nothing can be said."""
@@ -54,14 +54,18 @@ class Envelope:
         ops = 0
         for run in range(_MOST_RUNS):
             if run >= _FEWEST_RUNS and ops > _MOST_OPS:
-                return
+                break
             jitter = Jitter(self._contract, run, _AMPLITUDES[run % len(_AMPLITUDES)])
             # A compiled backward pass gives zeros to the outputs that have no gradient, and a zero
             # times an infinity is a NaN.
             self._add(jitter, jitter.flushed, fills_in_zeros=run % 3 == 1)
             ops += jitter.ops
             if run < 2 and jitter.met_halves and not self._contract.rounds_casts:
-                self._add(Unrounded(), Unrounded.convert, fills_in_zeros=run == 1)  # type: ignore[no-untyped-call]
+                self._add(Unrounded(), Unrounded.convert, fills_in_zeros=run == 1)
+            yield
+        if not self._has_run:  # Without a spread, nothing can be called wrong.
+            for reach in self._reach.values():
+                reach.fill_(torch.inf)
             yield
 
     def _add(
@@ -76,6 +80,7 @@ class Envelope:
                 seen.finish(self._function, fills_in_zeros)
         except (RuntimeError, IndexError, ValueError):  # An index or a matrix has left its domain.
             return
+        self._has_run = True
         for name, _, other in seen.parts():
             if name not in self._eager:
                 continue

@@ -1,8 +1,8 @@
 """Runs eager as another sound implementation might: each op off by its own rounding.
 
 Interval bounds need a rule for each op, and hundreds of ops can't have one. Jitter needs only to
-know which ops round at all. It shows cancellation and flipped comparisons, and as a dispatch mode it
-reaches the ops of the backward pass too.
+know which ops round at all. It shows cancellation and flipped comparisons, and as a dispatch mode
+it reaches the ops of the backward pass too.
 """
 
 import math
@@ -55,6 +55,8 @@ _ARITHMETIC = (
     convolution convolution_backward arange
 """)
 )
+# With the scatters, these may keep what is under way in the tensors' own dtype.
+_IN_STEPS = _names("index_reduce scatter_reduce lerp addcdiv")
 _REMAINDERS = _names("fmod remainder")
 # What these make of an infinity is IEEE 754's to say, or is relied on by masks.
 _ELEMENTARY = _names("div pow atan2 hypot mean _softmax _log_softmax")
@@ -91,6 +93,10 @@ def _fraction_bits(x: object) -> float:
     )
 
 
+def _as_probability(x: torch.Tensor) -> torch.Tensor:
+    return x.nan_to_num().clamp(0, 1)
+
+
 def _is_half(dtype: object) -> bool:
     return dtype in (torch.float16, torch.bfloat16)
 
@@ -108,10 +114,11 @@ def _written(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
 
 class Jitter(TorchDispatchMode):
     def __init__(self, contract: Contract, seed: int, amplitude: float) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._contract, self._amplitude = contract, amplitude
         self._generator = torch.Generator().manual_seed(seed)
         self._flushes = not contract.keeps_subnormals and seed % 2 == 1
+        self._snaps, self._changes_formulas = seed % 3 == 2, seed % 4 >= 2
         self.ops = 0
         self.met_halves = False
 
@@ -141,7 +148,7 @@ class Jitter(TorchDispatchMode):
         elif "decimals" in kwargs:
             name = "scaled round"
         elif name == "binary_cross_entropy":  # It raises if its operand has been moved past 1.
-            args = [args[0].clamp(0, 1), *args[1:]]
+            args = [_as_probability(args[0]), *args[1:]]
         self.ops += 1
         self.met_halves |= any(
             _is_half(getattr(x, "dtype", x)) for x in tree_leaves((args, kwargs))
@@ -153,7 +160,8 @@ class Jitter(TorchDispatchMode):
         before = tree_map(_widened, (args, kwargs)) if rounds else None
         result = op(*args, **kwargs)
         results = tree_leaves((result, _written(op, args, kwargs)))
-        if not any(map(_is_inexact, results)):
+        # Autograd stands in for zeros with tensors that have no elements to move.
+        if not any(_is_inexact(y) and not y.is_meta and not y._is_zerotensor() for y in results):
             return result
         others = results
         if "empty" in name:
@@ -172,22 +180,25 @@ class Jitter(TorchDispatchMode):
 
     def _errors(self, call: "_Repeated") -> tuple[float, Any]:
         """The relative error inside the op, and the absolute error of its result."""
-        roundings, absolute = 2.0, 0.0
+        roundings = 2.0
         if not call.is_pointwise:
             results = max(call.first.numel(), 1)
             terms = [max(x.numel() // results, *x.shape, 1) for x in call.tensors]
             roundings += math.sqrt(max(terms, default=results))
-        if not call.is_arithmetic:
-            roundings += self._contract.extra_ulps / REACH
-            if call.name not in _RELATIVE:
-                absolute = self._contract.absolute_error / REACH / torch.finfo(torch.float32).eps
         unit = self._amplitude * torch.finfo(call.inner_dtype()).eps
+        relative = roundings * unit
+        if call.is_arithmetic:
+            return relative, 0
+        single = torch.finfo(torch.float32).eps
+        unit = min(unit, self._amplitude * single)  # The contract's errors are never a half's.
+        relative += unit * self._contract.extra_ulps / REACH
+        absolute = (
+            0 if call.name in _RELATIVE else unit * self._contract.absolute_error / REACH / single
+        )
         # A backward op multiplies its function's error by the gradient.
         if call.name.endswith("_backward") and call.tensors[0].shape == call.first.shape:
-            return unit * roundings, unit * absolute * call.tensors[0].abs().nan_to_num(1, 1).clamp(
-                min=1
-            )
-        return unit * roundings, unit * absolute
+            return relative, absolute * call.tensors[0].abs().nan_to_num(1, 1).clamp(min=1)
+        return relative, absolute
 
     def _rounded_otherwise(self, call: "_Repeated") -> list[Any]:
         """The op in 64 bits, on operands and with results that are off by a few roundings."""
@@ -202,12 +213,17 @@ class Jitter(TorchDispatchMode):
             if exact and call.name in _CASTS
             else call.run(lambda x: self._moved(x, inner), factor)
         )
-        undecided = call.without_nans() if call.is_formula_of_an_infinity() else None
+        changes_formula = self._changes_formulas and call.is_formula_of_an_infinity()
+        undecided = call.without_nans() if changes_formula else None
         for i, (y, z) in enumerate(zip(call.results, others, strict=True)):
             if _is_inexact(y):
                 # A narrow result may be left unrounded, so its own rounding is never scaled down.
                 outer = torch.finfo(y.dtype).eps if y.itemsize < 4 else 0
                 z = self._moved(z, inner + outer, absolute if y.shape == call.first.shape else 0)
+                if self._snaps and y.is_floating_point():
+                    # Noise all but never lands on a zero, as another formula well may.
+                    whole = y.double().round()
+                    z = whole.where((y.double() - whole).abs() <= REACH * (z - y.double()).abs(), z)
                 if undecided:
                     z = torch.where(z.isinf(), torch.nan, z.where(~undecided[i].isnan(), 1))
                 others[i] = exact[i].where(is_exact[i], z) if exact else z
@@ -228,8 +244,8 @@ class _Repeated:
     def inner_dtype(self) -> torch.dtype:
         """What its steps may be rounded to."""
         dtype: torch.dtype = self.first.dtype
-        if dtype.itemsize < 4 and self.name in _SCATTERS | _names("index_reduce scatter_reduce"):
-            return dtype  # The running result is kept in the tensor itself.
+        if dtype.itemsize < 4 and self.name in _SCATTERS | _IN_STEPS:
+            return dtype
         # Eager's sixth is an f32 in every dtype.
         has_sixth = self.name.startswith(("hardsigmoid", "hardswish"))
         return torch.float64 if dtype == wide(dtype) and not has_sixth else torch.float32
@@ -262,6 +278,8 @@ class _Repeated:
             return change(x) if _is_inexact(x) else _widened(x)
 
         args, kwargs = tree_map(changed, self._operands)
+        if self.name == "binary_cross_entropy":
+            args = [*map(_as_probability, args[:2]), *args[2:]]
         try:
             found = tree_leaves((self._op(*args, **kwargs), _written(self._op, args, kwargs)))
         except RuntimeError:  # It has no kernel for doubles, or its operands left its domain.

@@ -30,7 +30,9 @@ class Setup:
 
     def start(self, convert: Callable[[torch.Tensor], torch.Tensor] | None = None) -> "Observation":
         """`convert` may give each storage other values or another dtype."""
-        inputs = TorchMemory(self.buffers, self.call["arguments"], self.device, ()).inputs
+        inputs: list[Any] = TorchMemory(
+            self.buffers, self.call["arguments"], self.device, ()
+        ).inputs
         converted: dict[int, torch.Tensor] = {}
         for i, argument in enumerate(self.call["arguments"]):
             if not isinstance(argument, dict):

@@ -11,9 +11,9 @@ from fissure.targets._programs.observation import Observation, Part
 
 def check_types(actual: Observation, eager: Observation) -> None:
     """The other checks rely on this one."""
-    if (got := len(actual.outputs)) != (count := len(eager.outputs)):
+    if (given := len(actual.outputs)) != (count := len(eager.outputs)):
         raise Wrong(
-            "wrong-shape", f"there are {got} outputs, not {count}", f"len(outputs) == {count}"
+            "wrong-shape", f"there are {given} outputs, not {count}", f"len(outputs) == {count}"
         )
     for (name, source, a), (_, _, e) in zip(actual.parts(), eager.parts(), strict=False):
         for aspect, attribute in [("sizes", "shape"), ("dtype", "dtype"), ("device", "is_cuda")]:
