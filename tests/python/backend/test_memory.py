@@ -24,6 +24,24 @@ def test_views_alias_and_equal_values_do_not(twins):
     twins(aliases).check(torch.randn(3, 4))
 
 
+def test_shared_inputs_of_four_open_sizes_keep_their_strides(twins):
+    def update(x, y):
+        product = x * y
+        x.abs_()
+        return product
+
+    # PyTorch takes these only as views of one tensor, which `check` would detach.
+    pair = twins(update, dynamic=True)
+    memory = torch.randn(252, device=pair.device)
+    wanted = memory * memory
+    got = pair.compiled(*(memory.as_strided((3, 7, 2, 6), (84, 12, 6, 1)) for _ in "xy"))
+    torch.testing.assert_close(got.flatten(), wanted)
+
+
+def test_a_product_with_a_complex_number_has_a_gradient(twins):
+    twins(lambda x: x * 1j).check(torch.randn(3, dtype=torch.complex64, requires_grad=True))
+
+
 def test_an_update_is_fused_with_its_value(twins):
     def update(x, y):
         old = x.sin()
