@@ -30,7 +30,8 @@ std::size_t token_length(std::string_view text) {
     const char c = text[length];
     const bool signs_exponent =
         (c == '-' || c == '+') && length > 0 && (text[length - 1] | 0x20) == 'e';
-    if (!is_letter(c) && !is_digit(c) && !(is_number && (c == '.' || signs_exponent))) break;
+    const bool continues_number = is_number && (c == '.' || signs_exponent);
+    if (!is_letter(c) && !is_digit(c) && !continues_number) break;
   }
   if (length > 0) return length;
   for (const std::string_view sign :

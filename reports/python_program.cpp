@@ -57,8 +57,10 @@ std::string program_function(const corpus::Case& test_case) {
   bool uses_functional = false;
   for (std::size_t i = 0; i < program.statements.size(); ++i) {
     const Statement& statement = program.statements[i];
-    if (context != context_of(statement) && !(context = context_of(statement)).empty())
-      body.line("with {}:", context);
+    if (context != context_of(statement)) {
+      context = context_of(statement);
+      if (!context.empty()) body.line("with {}:", context);
+    }
     const std::string_view indent = context.empty() ? "" : "    ";
     if ((breaks == "everywhere" && i > 0) ||
         (breaks == "middle" && i == program.statements.size() / 2))
