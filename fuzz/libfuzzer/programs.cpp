@@ -19,7 +19,8 @@ void run(std::span<const std::uint8_t> bytes) {
       const corpus::Case read = corpus::parse_case(text, "the case");
       if (corpus::print_case(read) != text) record.fail("This reads back otherwise:\n" + text);
       for (const corpus::Call& call : read.calls) {
-        if (validity_of(*read.program, call) != Validity::Defined) record.fail("This is not defined:\n" + text);
+        if (validity_of(*read.program, call) != Validity::Defined)
+          record.fail("This is not defined:\n" + text);
       }
     } catch (const Error& error) {
       record.fail(error.what());

@@ -46,20 +46,25 @@ end
 }
 
 TEST(Program, NestedCallsBecomeStatementsInPythonsOrder) {
-  const Case nested = with("y = -x ** 2 + torch.nn.functional.relu(x).sum(0) * 3\ny[0] += 1\noutput y");
-  EXPECT_THAT(op_names(nested), ElementsAre("pow", "neg", "relu", "sum", "mul", "add", "getitem", "add", "setitem"));
+  const Case nested =
+      with("y = -x ** 2 + torch.nn.functional.relu(x).sum(0) * 3\ny[0] += 1\noutput y");
+  EXPECT_THAT(op_names(nested),
+              ElementsAre("pow", "neg", "relu", "sum", "mul", "add", "getitem", "add", "setitem"));
 }
 
 TEST(Program, ANameThatIsAssignedAgainMeansItsLatestValue) {
-  EXPECT_THAT(print_case(with("x = x + 1\nx = x * x\noutput x")), HasSubstr("t1 = t0 * t0\noutput t1"));
+  EXPECT_THAT(print_case(with("x = x + 1\nx = x * x\noutput x")),
+              HasSubstr("t1 = t0 * t0\noutput t1"));
 }
 
 TEST(Program, CallsNothingButOperators) {
   for (const char* statement :
        {"torch.os.system('ls')", "torch.save(x, 'model')", "y = torch.from_file('data', True, 4)",
-        "y = x.__class__()", "y = torch.hub.load('a', 'b')", "y = eval('1')", "y = x.sum('/etc/passwd')",
-        "y = x.grad", "y = torch.ops.aten.from_file.default('data')", "import os"}) {
-    EXPECT_THAT([&] { with(statement); }, ThrowsMessage<UserError>(HasSubstr("case:4: "))) << statement;
+        "y = x.__class__()", "y = torch.hub.load('a', 'b')", "y = eval('1')",
+        "y = x.sum('/etc/passwd')", "y = x.grad", "y = torch.ops.aten.from_file.default('data')",
+        "import os"}) {
+    EXPECT_THAT([&] { with(statement); }, ThrowsMessage<UserError>(HasSubstr("case:4: ")))
+        << statement;
   }
 }
 

@@ -48,14 +48,19 @@ TEST(ProgramGenerator, ProgramsAreDefinedAndReadBackAndReachEveryTrait) {
     features.merge(case_features(read));
   }
   EXPECT_EQ(print_case(generated(7)), print_case(generated(7)));
-  EXPECT_THAT(features, testing::IsSupersetOf({"program:backward", "program:autocast", "alias:update",
-                                               "alias:shared-storage", "layout:gaps", "layout:expanded",
-                                               "call:other-sizes", "call:other-scalar", "data:special", "size:0"}));
-  for (const DTypeInfo& row : kDTypeTable) EXPECT_TRUE(features.contains("dtype:" + std::string(row.name))) << row.name;
+  EXPECT_THAT(features, testing::IsSupersetOf({"program:backward", "program:autocast",
+                                               "alias:update", "alias:shared-storage",
+                                               "layout:gaps", "layout:expanded", "call:other-sizes",
+                                               "call:other-scalar", "data:special", "size:0"}));
+  for (const DTypeInfo& row : kDTypeTable)
+    EXPECT_TRUE(features.contains("dtype:" + std::string(row.name))) << row.name;
 }
 
 TEST(ProgramGenerator, KeepsToTheSettings) {
-  const GeneratorSettings settings{.max_ops = 5, .max_calls = 1, .dtypes = {DType::BF16, DType::I8}, .without = {Trait::Updates}};
+  const GeneratorSettings settings{.max_ops = 5,
+                                   .max_calls = 1,
+                                   .dtypes = {DType::BF16, DType::I8},
+                                   .without = {Trait::Updates}};
   for (int i = 0; i < 100; ++i) {
     const Case test_case = generated(i, settings);
     EXPECT_LE(op_count(test_case), 5);
@@ -71,8 +76,9 @@ TEST(ProgramGenerator, ZerosGiveAProgramToo) {
 }
 
 TEST(ProgramGenerator, MutantsDifferAndMostlyKeepTheOpsOfBothParents) {
-  const std::vector parents = {program("z = torch.special.erfcx(x).roll(1)\nw = z.cumsum(0) + y\noutput w"),
-                               program("z = x.hypot(y).flip(0).tril()\noutput z")};
+  const std::vector parents = {
+      program("z = torch.special.erfcx(x).roll(1)\nw = z.cumsum(0) + y\noutput w"),
+      program("z = x.hypot(y).flip(0).tril()\noutput z")};
   std::set<std::string> mutants;
   int kept = 0;
   for (int i = 0; i < 100; ++i) {

@@ -26,7 +26,8 @@ TEST(ProgramReducer, LeavesTheOneOpThatMattersAndTriesOnlyDefinedPrograms) {
     const Predicate fails = has_op(op_names(large)[op_count(large) / 2]);
     const Reduction result = reduce(large, [&](const Case& candidate) {
       for (const corpus::Call& call : candidate.calls)
-        EXPECT_EQ(validity_of(*candidate.program, call), Validity::Defined) << print_case(candidate);
+        EXPECT_EQ(validity_of(*candidate.program, call), Validity::Defined)
+            << print_case(candidate);
       return fails(corpus::parse_case(print_case(candidate), "candidate"));
     });
     EXPECT_TRUE(result.minimal);
@@ -39,15 +40,17 @@ TEST(ProgramReducer, LeavesTheOneOpThatMattersAndTriesOnlyDefinedPrograms) {
 }
 
 TEST(ProgramReducer, AValueThatBecomesAnInputKeepsItsNumbersAndItsGradient) {
-  const Case large = program("a = x.t() * 1000 + 7\nb = a.cumsum(0)\nc = b.tanh()\noutput c\nbackward c values(1)",
-                             "[4, 4] values(1, 2, 3)", "requires_grad");
+  const Case large =
+      program("a = x.t() * 1000 + 7\nb = a.cumsum(0)\nc = b.tanh()\noutput c\nbackward c values(1)",
+              "[4, 4] values(1, 2, 3)", "requires_grad");
   const Case small = reduce(large, [](const Case& candidate) {
                        Eager eager(Eager::Mode::Trusting);
                        eager.add_inputs(*candidate.program, candidate.calls[0]);
                        for (const corpus::Statement& statement : candidate.program->statements) {
                          eager.run(statement);
                          if (op_name(statement) != "cumsum") continue;
-                         return !candidate.program->backward.empty() && eager.range(statement.operands[0].variable).high == 3007;
+                         return !candidate.program->backward.empty() &&
+                                eager.range(statement.operands[0].variable).high == 3007;
                        }
                        return false;
                      }).reduced;
@@ -56,15 +59,17 @@ TEST(ProgramReducer, AValueThatBecomesAnInputKeepsItsNumbersAndItsGradient) {
 }
 
 TEST(ProgramReducer, CutsAroundAnOpThatLibtorchLacks) {
-  const Case large = program("a = x.sin()\nb: f32[4, 4] = torch.ops.mine.op(a)\nc = b @ y\nd = c.cos()\noutput d");
+  const Case large =
+      program("a = x.sin()\nb: f32[4, 4] = torch.ops.mine.op(a)\nc = b @ y\nd = c.cos()\noutput d");
   EXPECT_THAT(op_names(reduce(large, has_op("mine.op")).reduced), ElementsAre("mine.op"));
   EXPECT_THAT(op_names(reduce(large, has_op("matmul")).reduced), ElementsAre("matmul"));
 }
 
 TEST(ProgramReducer, ShrinksSizesTogetherWithTheirLiteralsAndIndices) {
-  const Case small = reduce(program("z = x.index_select(0, i).view(4, 4)\noutput z"), [](const Case& candidate) {
-                       return op_count(candidate) == 2;
-                     }).reduced;
+  const Case small =
+      reduce(program("z = x.index_select(0, i).view(4, 4)\noutput z"), [](const Case& candidate) {
+        return op_count(candidate) == 2;
+      }).reduced;
   for (const corpus::Storage& storage : small.calls[0].storages) EXPECT_EQ(storage.elements, 1);
 }
 
