@@ -229,6 +229,7 @@ Object call_operator(const std::string& name, const Arguments& given, Checks che
                               handle.hasTag(at::Tag::pointwise),
                               handle.hasTag(at::Tag::inplace_view),
                               checks.reads_all_results};
+      require_no_trap(call);
       if (checks.finds_undefined) require_defined(call);
       handle.callBoxed(*stack);
       if (stack->empty()) return {};

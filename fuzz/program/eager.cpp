@@ -289,10 +289,10 @@ Validity validity_of(const corpus::Program& program, const corpus::Call& call) {
     } catch (const Undefined&) {
       continue;
     } catch (const UserError&) {
-      break;
+      return Validity::Rejected;
     }
   }
-  return Validity::Rejected;
+  return Validity::Undefined;
 }
 
 void drop_needless_types(corpus::Program& program, const corpus::Call& call) {

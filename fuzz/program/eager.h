@@ -41,7 +41,7 @@ class Eager {
   enum class Mode : std::uint8_t {
     Strict,    // For generating: a statement that libtorch lacks is an error.
     Checked,   // For reducing: such a statement is passed over, or gives ones of its types.
-    Trusting,  // As that, and nothing is Undefined.
+    Trusting,  // As that, and only what eager would trap on is Undefined.
   };
 
   explicit Eager(Mode mode);

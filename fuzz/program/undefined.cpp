@@ -5,6 +5,7 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/index.h>
 #include <ATen/ops/real.h>
+#include <ATen/ops/result_type.h>
 #include <ATen/ops/view_as_real.h>
 
 #include <algorithm>
@@ -144,11 +145,18 @@ void require_single_stores(const OperatorCall& call) {
   require(are_distinct(stored), "a plain store to a repeated index");
 }
 
+std::optional<double> float_step_of_integers(const OperatorCall& call) {
+  if (call.name != "arange") return std::nullopt;
+  const c10::IValue dtype = argument(call, "dtype");
+  const c10::IValue out = argument(call, "out");
+  const c10::IValue step = argument(call, "step");
+  const bool gives_integers = out.isTensor() ? is_integer(out.toTensor().scalar_type())
+                                             : dtype.isInt() && is_integer(dtype.toScalarType());
+  return gives_integers && step.isDouble() ? std::optional(step.toDouble()) : std::nullopt;
+}
+
 void require_sound_integers(const OperatorCall& call) {
-  // Eager truncates such a step, and then divides by it.
-  if (const c10::IValue dtype = argument(call, "dtype"); call.name == "arange" && dtype.isInt())
-    require(!is_integer(dtype.toScalarType()) || !argument(call, "step").isDouble(),
-            "integers in steps of a float");
+  require(!float_step_of_integers(call), "integers in steps of a float");
   const bool shifts = among(call.name, {"bitwise_left_shift", "bitwise_right_shift"});
   const bool divides = among(call.name, {"div", "floor_divide", "remainder", "fmod"});
   if (!shifts && !divides && !among(call.name, {"pow", "gcd", "lcm"})) return;
@@ -208,6 +216,22 @@ bool reinterprets(const OperatorCall& call) {
 }  // namespace
 
 bool overlaps_itself(const Tensor& x) { return oracles::repeats_elements(view_of(x)); }
+
+void require_no_trap(const OperatorCall& call) {
+  // Eager truncates such a step, and then divides by it.
+  const double step = float_step_of_integers(call).value_or(1);
+  require(step == 0 || std::abs(step) >= 1, "integers in steps of a float");
+  if (!among(call.name, {"div", "divide"})) return;
+  const c10::IValue rounding = argument(call, "rounding_mode");
+  if (!rounding.isString() || rounding.toStringView() != "trunc") return;
+  const Tensor a = tensor_or_number(call.arguments[0]);
+  const Tensor b = tensor_or_number(call.arguments[1]);
+  const c10::ScalarType dtype = at::result_type(a, b);
+  if (dtype != at::kInt && dtype != at::kLong) return;
+  const std::int64_t least = dtype == at::kInt ? INT32_MIN : INT64_MIN;
+  require(everywhere(a.to(dtype).ne(least).logical_or(b.to(dtype).ne(-1))),
+          "the least integer has no opposite");
+}
 
 void require_defined(const OperatorCall& call) {
   if (!call.changes_only_the_view) require_separate_writes(call);

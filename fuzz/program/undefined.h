@@ -18,7 +18,10 @@ struct OperatorCall {
   bool reads_all_results = true;
 };
 
-/// Before the call, which may trap on what this finds.
+/// Before every call: what this finds would end the process with SIGFPE.
+void require_no_trap(const OperatorCall& call);
+
+/// Before the call.
 void require_defined(const OperatorCall& call);
 
 /// After it, with its first result.
