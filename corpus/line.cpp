@@ -9,11 +9,6 @@
 namespace fissure::corpus {
 namespace {
 
-// What a browser leaves in place of a space when a case is copied from a page.
-constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
-
-bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
-
 bool is_word_character(char c) {
   return is_letter(c) || (c >= '0' && c <= '9') || c == '.' || c == '-' || c == '+';
 }
@@ -56,54 +51,22 @@ std::string escape(std::string_view text) {
 
 }  // namespace
 
-std::string_view without_leading_blanks(std::string_view text) {
-  while (true) {
-    text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-    if (!text.starts_with(kNoBreakSpace)) return text;
-    text.remove_prefix(kNoBreakSpace.size());
-  }
-}
+Line::Line(std::string_view text) : Tokens(text, token_length) {}
 
-void Line::advance() {
-  rest_ = without_leading_blanks(rest_);
-  token_ = rest_.substr(0, token_length(rest_));
-  rest_.remove_prefix(token_.size());
-}
+bool Line::at_name() const { return !at_end() && is_letter(peek()[0]) && !is_number_word(peek()); }
 
-bool Line::at_name() const { return !at_end() && is_letter(token_[0]) && !is_number_word(token_); }
-
-bool Line::at_assignment() const { return at_name() && Line(rest_).peek() == "="; }
-
-bool Line::accept(std::string_view token) {
-  if (token_ != token) return false;
-  advance();
-  return true;
-}
-
-void Line::expect(std::string_view token) {
-  if (!accept(token)) unexpected(fmt::format("'{}'", token));
-}
-
-void Line::expect_end() const {
-  if (!at_end()) unexpected("the end of the line");
-}
-
-void Line::unexpected(std::string_view expected) const {
-  refuse("expected {}, found {}", expected, at_end() ? "the end of the line" : excerpt(token_));
-}
+bool Line::at_assignment() const { return at_name() && ahead() == "="; }
 
 std::string_view Line::name(std::string_view what) {
   if (!at_name()) unexpected(what);
-  const std::string_view found = token_;
-  advance();
-  return found;
+  return advance();
 }
 
 std::string Line::text() {
-  if (at_end() || (token_[0] != '"' && !is_word_character(token_[0]))) {
+  if (at_end() || (peek()[0] != '"' && !is_word_character(peek()[0]))) {
     unexpected("a word or a quoted text");
   }
-  const std::string_view body = token_[0] == '"' ? token_.substr(1, token_.size() - 2) : token_;
+  const std::string_view body = peek()[0] == '"' ? peek().substr(1, peek().size() - 2) : peek();
   std::string result;
   for (std::size_t i = 0; i < body.size(); ++i) {
     auto byte = static_cast<unsigned char>(body[i]);
@@ -122,7 +85,7 @@ std::string Line::text() {
 }
 
 DType Line::dtype() {
-  const std::optional<DType> found = dtype_named(token_);
+  const std::optional<DType> found = dtype_named(peek());
   if (!found) unexpected("a dtype (f64, f32, f16, bf16, i64, i32 or bool)");
   advance();
   return *found;
@@ -133,8 +96,8 @@ Scalar Line::number() {
   if (accept("false")) return false;
   std::int64_t whole = 0;
   double fraction = 0;
-  const bool is_whole = token_ != "-0" && read_number(token_, whole);
-  if (!is_whole && !read_number(token_, fraction)) unexpected("a number");
+  const bool is_whole = peek() != "-0" && read_number(peek(), whole);
+  if (!is_whole && !read_number(peek(), fraction)) unexpected("a number");
   advance();
   return is_whole ? Scalar(whole) : Scalar(fraction);
 }
@@ -145,7 +108,7 @@ double Line::real() {
 
 std::int64_t Line::integer() {
   std::int64_t value = 0;
-  if (!read_number(token_, value)) unexpected("a whole number");
+  if (!read_number(peek(), value)) unexpected("a whole number");
   advance();
   return value;
 }
@@ -159,7 +122,7 @@ std::int64_t Line::integer(std::string_view what, std::int64_t low, std::int64_t
 
 std::uint64_t Line::seed() {
   std::uint64_t value = 0;
-  if (!read_number(token_, value)) unexpected("a seed, which is a whole number from 0");
+  if (!read_number(peek(), value)) unexpected("a seed, which is a whole number from 0");
   advance();
   return value;
 }

@@ -1,5 +1,5 @@
-// Reads the tokens of one line of a case file. Its errors are UserErrors that name the cause, to
-// which the parser adds the file and the line.
+// Reads one line of a case file, whose tokens are words, numbers, quoted texts and single
+// characters.
 #pragma once
 
 #include <fissure/types.h>
@@ -7,24 +7,17 @@
 #include <string>
 #include <string_view>
 
+#include "corpus/tokens.h"
+
 namespace fissure::corpus {
 
-class Line {
+class Line : public Tokens {
  public:
-  explicit Line(std::string_view text) : rest_(text) { advance(); }
+  explicit Line(std::string_view text);
 
-  /// The next token: a word, a number, a quoted text or one character. Empty at the end of the
-  /// line and at a comment.
-  [[nodiscard]] std::string_view peek() const { return token_; }
-  [[nodiscard]] bool at_end() const { return token_.empty(); }
   [[nodiscard]] bool at_name() const;
   /// Whether the next two tokens are a name and "=".
   [[nodiscard]] bool at_assignment() const;
-
-  bool accept(std::string_view token);
-  void expect(std::string_view token);
-  void expect_end() const;
-  [[noreturn]] void unexpected(std::string_view expected) const;
 
   std::string_view name(std::string_view what = "a name");
   std::string text();  // A word, or a quoted text.
@@ -41,18 +34,10 @@ class Line {
     expect(open);
     while (!accept(close)) {
       read_item();
-      if (!accept(",") && token_ != close) unexpected("',' or '" + std::string(close) + "'");
+      if (!accept(",") && peek() != close) unexpected("',' or '" + std::string(close) + "'");
     }
   }
-
- private:
-  void advance();
-
-  std::string_view token_;
-  std::string_view rest_;
 };
-
-std::string_view without_leading_blanks(std::string_view text);
 
 /// A piece of the file for an error message: quoted, cut short, and in printable ASCII.
 std::string excerpt(std::string_view text);

@@ -1,8 +1,5 @@
 #include "corpus/python_tokens.h"
 
-#include <algorithm>
-#include <utility>
-
 #include "compiler/check.h"
 #include "corpus/line.h"
 
@@ -10,7 +7,6 @@ namespace fissure::corpus {
 namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 
 bool starts_number(std::string_view text) {
   return !text.empty() &&
@@ -44,29 +40,10 @@ std::size_t token_length(std::string_view text) {
 
 }  // namespace
 
-std::string_view PythonTokens::advance() {
-  rest_ = without_leading_blanks(rest_);
-  const std::string_view next = rest_.substr(0, token_length(rest_));
-  rest_.remove_prefix(next.size());
-  return std::exchange(token_, next);
-}
+PythonTokens::PythonTokens(std::string_view text) : Tokens(text, token_length) {}
 
-bool PythonTokens::at_name() const { return !at_end() && is_letter(token_[0]); }
-bool PythonTokens::at_number() const { return starts_number(token_); }
-
-bool PythonTokens::accept(std::string_view token) {
-  if (token_ != token) return false;
-  advance();
-  return true;
-}
-
-void PythonTokens::expect(std::string_view token) {
-  if (!accept(token)) unexpected(fmt::format("'{}'", token));
-}
-
-void PythonTokens::unexpected(std::string_view expected) const {
-  refuse("expected {}, found {}", expected, at_end() ? "the end of the line" : excerpt(token_));
-}
+bool PythonTokens::at_name() const { return !at_end() && is_letter(peek()[0]); }
+bool PythonTokens::at_number() const { return starts_number(peek()); }
 
 std::string_view PythonTokens::name() {
   if (!at_name()) unexpected("a name");
