@@ -1,5 +1,5 @@
 // Keeps the case that is running in a file, so that whatever ends the process (a sanitizer, a
-// timeout, a kill) leaves it as text beside libFuzzer's own artifact.
+// timeout, a kill) leaves it as text beside libFuzzer's own artifact. Include it once per program.
 #pragma once
 
 #include <fmt/format.h>
@@ -42,3 +42,8 @@ class OnRecord {
 };
 
 }  // namespace fissure::fuzz
+
+extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
+  fissure::fuzz::OnRecord::set_up(std::span(*arguments, *count));
+  return 0;
+}

@@ -35,11 +35,6 @@ void run(std::string_view text) {
 }  // namespace
 }  // namespace fissure::fuzz
 
-extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
-  fissure::fuzz::OnRecord::set_up(std::span(*arguments, *count));
-  return 0;
-}
-
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   fissure::fuzz::run({data, size});
   return 0;

@@ -34,11 +34,6 @@ void run(std::span<const std::uint8_t> bytes) {
 }  // namespace
 }  // namespace fissure::fuzz
 
-extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
-  fissure::fuzz::OnRecord::set_up(std::span(*arguments, *count));
-  return 0;
-}
-
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   fissure::fuzz::run({data, size});
   return 0;
