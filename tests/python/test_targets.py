@@ -31,6 +31,10 @@ class Tensors:
     def results(self, outputs):
         return [*outputs, *self.inputs]
 
+    @staticmethod
+    def finish(calls, outputs):
+        return [call.results(own) for call, own in zip(calls, outputs, strict=True)]
+
 
 def member(body, *calls, backend="inductor"):
     source = f"def fusion(x, *rest):\n    {body}\n"
