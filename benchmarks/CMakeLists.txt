@@ -15,6 +15,7 @@ target_link_libraries(reduction_attempts_benchmark PRIVATE
 
 # Times nothing that counts: it checks each workload's result at a tiny size.
 add_test(NAME benchmark_workloads
-  COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/kernels.py" --simulator --no-peers)
+  COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/kernels.py" --simulator --no-peers
+          --suite fixed,random,decode,long-rows)
 set_tests_properties(benchmark_workloads PROPERTIES
   ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python")

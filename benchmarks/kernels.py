@@ -1,233 +1,234 @@
-"""Times Fissure, torch.compile and eager PyTorch beside the copy rate, and prints Markdown tables.
+"""Times Fissure and its peers beside the copy rate, and prints Markdown tables.
 
 Each result is checked against eager before it is timed, and all compilers start with empty caches.
-A workload is named like softmax/bf16/32768x4096. The exit status is 1 if any of them failed.
+A workload is named like softmax/bf16/32768x4096. The exit status is 1 if Fissure failed on any.
 """
 
 import argparse
+import contextlib
 import dataclasses
+import importlib.util
 import json
-import multiprocessing
+import math
 import os
 import re
-import statistics
 import sys
 import tempfile
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from measure import DTYPES, Job, Measurement, Settings, cached_call, copy_rate, measure
-from workloads import SWEEP_SHAPES, SWEPT, TINY_SWEEP_SHAPES, WORKLOADS
+from contenders import CONTENDERS
+from measure import Measurement, Settings, cached_call, copy_rate, measure, warm_up
+from pool import Ended, Task, run_tasks
+from suites import drawn, fixed, long_rows
+from tables import Row, report
+from timer import Timer
+from workload import Workload
 
 from fissure import Options
 
+SUITES: dict[str, Callable[[argparse.Namespace], list[Workload]]] = {
+    "fixed": lambda given: fixed.fixed(given.simulator),
+    "random": lambda given: drawn.drawn(drawn.LARGE, given.seed, given.simulator),
+    "decode": lambda given: drawn.drawn(drawn.DECODE, given.seed, given.simulator),
+    "long-rows": lambda given: long_rows.long_rows(given.simulator),
+    "sweep": lambda given: fixed.sweep(given.simulator),
+}
 
-class Worker:
-    """A process that owns the GPU, and is replaced after a failure, which may have broken CUDA."""
-
-    def __init__(self) -> None:
-        self.failures = 0
-        self._pool: ProcessPoolExecutor | None = None
-
-    def run(self, what: object, function: Callable[..., Any], *arguments: object) -> Any:
-        """The function's result, or None after saying why there is none."""
-        self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
-        try:
-            return self._pool.submit(function, *arguments).result()
-        except Exception as error:
-            print(
-                f"{what} FAILED: {type(error).__name__}: {error}",
-                file=sys.stderr,
-                flush=True,
-            )
-            self.failures += 1
-            self.close()
-            return None
-
-    def close(self) -> None:
-        if self._pool is not None:
-            self._pool.shutdown()
-            self._pool = None
+# The tuned mode of torch.compile takes a minute or two for the largest workloads.
+PATIENCE_SECONDS = 600
 
 
-def fixed_jobs(tiny: bool) -> list[Job]:
-    names = {dtype: name for name, dtype in DTYPES.items()}
-    return [
-        Job(
-            name,
-            names[workload.dtype],
-            workload.tiny_shape if tiny else workload.shape,
-            False,
-        )
-        for name, workload in WORKLOADS.items()
-    ]
+def list_of(convert: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    def parse(text: str) -> list[Any]:
+        return [convert(word) for word in text.split(",")]
+
+    parse.__name__ = "list"
+    return parse
 
 
-def sweep_jobs(tiny: bool) -> list[Job]:
-    shapes = TINY_SWEEP_SHAPES if tiny else SWEEP_SHAPES
-    return [
-        Job(name, dtype, shape, True)
-        for name in SWEPT
-        for dtype in ("f32", "bf16")
-        for shape in shapes
-    ]
+def names_of(*names: str) -> Callable[[str], list[Any]]:
+    def check(word: str) -> str:
+        if word not in names:
+            raise argparse.ArgumentTypeError(f"{word!r} is not one of {', '.join(names)}")
+        return word
 
-
-def row_of(result: Measurement, bytes_per_microsecond: float) -> dict[str, float]:
-    floor, times = result.moved_bytes / bytes_per_microsecond, result.microseconds
-    row = {
-        "floor µs": floor,
-        "Fissure µs": times["fissure"],
-        "of copy": floor / times["fissure"],
-    }
-    if "compile" in times:
-        row["compile µs"] = times["compile"]
-        row["speed-up"] = times["compile"] / times["fissure"]
-        row["eager µs"] = times["eager"]
-        row["compile first s"] = result.first_call_seconds["compile"]
-    row["Fissure first s"] = result.first_call_seconds["fissure"]
-    row["kernels"] = result.kernels
-    row["scratch MB"] = result.scratch_bytes / 1e6
-    return row
-
-
-def print_row(name: object, cells: dict[str, str]) -> None:
-    texts = [
-        f"{name!s:<36}",
-        *(text.rjust(len(column)) for column, text in cells.items()),
-    ]
-    print(f"| {' | '.join(texts)} |", flush=True)
-
-
-def run_table(
-    jobs: list[Job], settings: Settings, worker: Worker, rate: float
-) -> dict[str, dict[str, float]]:
-    rows: dict[str, dict[str, float]] = {}
-    for previous, job in zip([None, *jobs], jobs, strict=False):
-        sibling = previous is not None and dataclasses.replace(previous, shape=job.shape) == job
-        result = worker.run(job, measure, job, settings, sibling)
-        if result is None:
-            continue
-        row = row_of(result, rate)
-        if not rows:
-            print_row("workload", {column: column for column in row})
-            print_row("-" * 36, {column: "-" * (len(column) - 1) + ":" for column in row})
-        digits = {column: 0 if column.endswith(("µs", "kernels")) else 2 for column in row}
-        print_row(
-            job,
-            {column: f"{value:.{digits[column]}f}" for column, value in row.items()},
-        )
-        if result.explanation:
-            print(result.explanation)
-        rows[str(job)] = row
-
-    print(f"\n{len(rows)} of {len(jobs)} workloads ran.")
-    for column in next(iter(rows.values()), {}):
-        values = {name: row[column] for name, row in rows.items()}
-        if column in ("of copy", "speed-up"):
-            mean, worst = (
-                statistics.geometric_mean(values.values()),
-                min(values, key=values.__getitem__),
-            )
-            print(f"{column}: geometric mean {mean:.3f}, least {values[worst]:.2f} ({worst})")
-        elif column.endswith("first s"):
-            print(f"{column}: median {statistics.median(values.values()):.3f}")
-    return rows
+    return list_of(check)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add(
-        "patterns",
-        nargs="*",
-        type=re.compile,
-        help="run only workloads that match one of these",
-    )
+    add("patterns", nargs="*", type=re.compile, help="run only workloads that match one of these")
     add(
         "--suite",
-        choices=["fixed", "sweep", "all"],
-        default="all",
-        help="sixteen fusions of fixed size, seven swept over symbolic sizes, or both",
+        type=names_of(*SUITES, "all"),
+        default=["all"],
+        help=f"some of {','.join(SUITES)}; by default all",
     )
-    add("--no-peers", action="store_true", help="leave out torch.compile and eager")
+    add("--seed", type=list_of(int), default=[0], help="of drawn shapes; several, as 1,2, add up")
     add(
-        "--compile-once",
-        action="store_true",
-        help="let torch.compile keep its kernels from one shape of a sweep to the next, which is "
-        "quicker to run but leaves them tuned for the first",
+        "--peers",
+        type=names_of(*CONTENDERS[1:]),
+        help="some of eager, compile, tuned (max-autotune-no-cudagraphs) and nvfuser; by default "
+        "all that are installed",
     )
+    add("--no-peers", dest="peers", action="store_const", const=[], help="time Fissure alone")
+    add(
+        "--jobs",
+        type=int,
+        default=1,
+        help="processes that compile side by side; one at a time times",
+    )
+    add("--time", type=float, default=math.inf, metavar="SECONDS", help="report what ran by then")
     add("--explain", action="store_true", help="print Fissure's plans and kernels")
-    add(
-        "--disable",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="a pass or scheduler",
-    )
+    add("--disable", action="append", default=[], metavar="NAME", help="a pass or scheduler")
     add("--force", action="append", default=[], metavar="NAME", help="a scheduler")
+    add("--simulator", action="store_true", help="tiny sizes without a GPU; the times mean nothing")
+    add("--json", type=Path, metavar="FILE", help="also write the figures there, as they come")
     add(
-        "--simulator",
-        action="store_true",
-        help="tiny sizes without a GPU; the times mean nothing",
+        "--save-cases",
+        type=Path,
+        metavar="DIR",
+        help="time nothing, and write each workload's fusions as case files; needs no GPU",
     )
-    add("--json", type=Path, metavar="FILE", help="also write the figures there")
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if arguments.jobs < 1:
+        parser.error("--jobs must be at least 1")
+    has_nvfuser = importlib.util.find_spec("nvfuser_direct") is not None
+    if arguments.peers is None:
+        arguments.peers = [name for name in CONTENDERS[1:] if name != "nvfuser" or has_nvfuser]
+    if "nvfuser" in arguments.peers and not has_nvfuser:
+        parser.error("nvFuser's module, nvfuser_direct, is not installed")
+    return arguments
+
+
+def chosen_workloads(arguments: argparse.Namespace) -> list[tuple[str, Workload]]:
+    """Each with the name of its suite."""
+    patterns = arguments.patterns or [re.compile("")]
+    return [
+        (suite, workload)
+        for suite in (SUITES if "all" in arguments.suite else arguments.suite)
+        for workload in SUITES[suite](arguments)
+        if any(pattern.search(workload.name) for pattern in patterns)
+    ]
+
+
+def save_cases(workload: Workload, folder: Path) -> None:
+    """The inputs are never touched, so they take no memory."""
+
+    class Traced(Exception):
+        pass
+
+    def save(graph: Any) -> None:
+        for number, fusion in enumerate(graph.fusions):
+            stem = workload.name.replace("/", "-") + (f"-{number}" if number else "")
+            (folder / f"{stem}.fusion").write_text(str(fusion.case))
+        raise Traced
+
+    inputs = [
+        torch.empty_strided(x.shape, x.stride(), dtype=x.dtype) if torch.is_tensor(x) else x
+        for x in workload.inputs("meta")
+    ]
+    torch.compiler.reset()
+    try:
+        torch.compile(workload.function, backend="fissure", options={"explain": save})(*inputs)  # type: ignore[dict-item]
+    except torch._dynamo.exc.BackendCompilerFailed as error:
+        if not isinstance(error.inner_exception, Traced):
+            raise
+
+
+def describe_machine(settings: Settings) -> Iterator[dict[str, Any]]:
+    device, rate = copy_rate(settings.timer)
+    yield {"device": device, "torch": torch.__version__, "copy GB/s": rate / 1e3}
+    yield {"cached call µs": cached_call(settings)}
+
+
+@contextlib.contextmanager
+def empty_caches() -> Iterator[Path]:
+    # The first two would hand a dynamic graph the kernels that were tuned for an earlier shape.
+    os.environ.update(
+        TORCHINDUCTOR_FX_GRAPH_CACHE="0",
+        TORCHINDUCTOR_AUTOGRAD_CACHE="0",
+        TORCHINDUCTOR_COMPILE_THREADS="1",
+    )
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for variable in ("FISSURE_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
+            os.environ[variable] = os.path.join(folder, variable)
+        yield Path(folder)
+
+
+def run(arguments: argparse.Namespace, chosen: list[tuple[str, Workload]], folder: Path) -> int:
+    settings = Settings(
+        Timer("cpu" if arguments.simulator else "cuda", folder / "lock"),
+        [name for name in CONTENDERS if name == "fissure" or name in arguments.peers],
+        arguments.explain,
+        Options(disabled=arguments.disable, forced=arguments.force),
+    )
+    rows = [Row(suite, workload.name, workload.calls) for suite, workload in chosen]
+    tasks: list[Task] = [partial(describe_machine, settings)]
+    tasks += [partial(measure, workload, settings) for _, workload in chosen]
+    machine: dict[str, Any] = {}
+    failed = False
+    start = partial(warm_up, settings)
+    for task, message in run_tasks(tasks, start, arguments.jobs, arguments.time, PATIENCE_SECONDS):
+        if isinstance(message, dict):
+            machine.update(message)
+        elif isinstance(message, Ended) and task == 0 and message.error:
+            print(f"{message.error}\nThe device can't be used; --simulator needs no GPU.")
+            return 2
+        elif task > 0:
+            failed |= not record(rows[task - 1], message)
+        if arguments.json and isinstance(message, Ended):
+            figures = {**machine, "workloads": [dataclasses.asdict(x) for x in rows if x.results]}
+            arguments.json.write_text(json.dumps(figures, ensure_ascii=False))
+    if not machine:
+        print("The time ran out before anything was measured.", file=sys.stderr)
+        return 2
+
+    print("{device}, torch {torch}, copy rate {copy GB/s:.0f} GB/s".format_map(machine))
+    for name, time in machine.get("cached call µs", {}).items():
+        print(f"A cached call of a tiny fusion, {name}: {time:.1f} µs")
+    for suite in dict.fromkeys(row.suite for row in rows):
+        members = [row for row in rows if row.suite == suite]
+        print(*report(members, 1e3 * machine["copy GB/s"]), sep="\n")
+    return int(failed)
+
+
+def record(row: Row, message: object) -> bool:
+    """Says whether all is well with Fissure. A peer that fails is only left out."""
+    assert isinstance(message, Measurement | Ended)
+    if isinstance(message, Measurement):
+        row.results[message.contender] = message
+        if message.explanation:
+            print(f"{row.name}:\n{message.explanation}", flush=True)
+    else:
+        row.finished = True
+    if message.error:
+        who = f" under {message.contender}" if isinstance(message, Measurement) else ""
+        print(f"{row.name} FAILED{who}: {message.error[:2000]}", file=sys.stderr, flush=True)
+    return row.time("fissure") is not None
 
 
 def main() -> int:
     arguments = parse_arguments()
-    settings = Settings(
-        device="cpu" if arguments.simulator else "cuda",
-        peers=not arguments.no_peers,
-        compile_once=arguments.compile_once,
-        explain=arguments.explain,
-        options=Options(disabled=arguments.disable, forced=arguments.force),
-    )
-    patterns = arguments.patterns or [re.compile("")]
-    suites = {
-        name: chosen
-        for name, make in (("fixed", fixed_jobs), ("sweep", sweep_jobs))
-        if arguments.suite in (name, "all")
-        if (
-            chosen := [
-                j for j in make(arguments.simulator) if any(p.search(str(j)) for p in patterns)
-            ]
-        )
-    }
-    if not suites:
-        print(f"no workload matches; they are {', '.join(WORKLOADS)}", file=sys.stderr)
+    warnings.filterwarnings("ignore", "Fissure runs fusions of CPU tensors")
+    torch.set_num_threads(1)  # A process with threads can't be forked.
+    chosen = chosen_workloads(arguments)
+    if not chosen:
+        print("No workload matches.", file=sys.stderr)
         return 2
-
-    # These caches would hand a dynamic graph the kernels that were tuned for an earlier shape.
-    os.environ.update(TORCHINDUCTOR_FX_GRAPH_CACHE="0", TORCHINDUCTOR_AUTOGRAD_CACHE="0")
-    worker = Worker()
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as caches:
-        for variable in (
-            "FISSURE_CACHE_DIR",
-            "TORCHINDUCTOR_CACHE_DIR",
-            "TRITON_CACHE_DIR",
-        ):
-            os.environ[variable] = os.path.join(caches, variable)
-        copy = worker.run("Copying on the GPU (--simulator needs none)", copy_rate, settings.device)
-        if copy is None:
-            return 2
-        device, rate = copy
-        print(f"{device}, torch {torch.__version__}, copy rate {rate / 1e3:.0f} GB/s")
-        calls = worker.run("The cached call", cached_call, settings) or {}
-        for name, time in calls.items():
-            print(f"A cached call of a tiny fusion, {name}: {time:.1f} µs")
-        figures = {"device": device, "copy GB/s": rate / 1e3, "cached call µs": calls}
-        for name, jobs in suites.items():
-            print()
-            figures[name] = run_table(jobs, settings, worker, rate)
-            if arguments.json:
-                arguments.json.write_text(json.dumps(figures, indent=1))
-        worker.close()
-    return 1 if worker.failures else 0
+    if arguments.save_cases:
+        arguments.save_cases.mkdir(parents=True, exist_ok=True)
+        for _, workload in chosen:
+            save_cases(workload, arguments.save_cases)
+        return 0
+    with empty_caches() as folder:
+        return run(arguments, chosen, folder)
 
 
 if __name__ == "__main__":

@@ -1,166 +1,192 @@
-"""Checking and timing one workload, in the process that owns the GPU."""
+"""Checking and timing one workload under each contender."""
 
+import contextlib
+import gc
 import statistics
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+import contenders
 import torch
-from workloads import WORKLOADS, Random, Shape
+from timer import Timer
+from workload import Workload
 
 from fissure import FusionDefinition, Options
-
-DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
-WARM_UPS, REPEATS = 5, 31
-FLUSH_BYTES = 256 << 20  # Several times any L2 cache.
-HEAD_START_CYCLES = 2_000_000  # About a millisecond.
 
 
 @dataclass(frozen=True)
 class Settings:
-    device: str
-    peers: bool
-    compile_once: bool
+    timer: Timer
+    contenders: Sequence[str]
     explain: bool
     options: Options
 
 
-@dataclass(frozen=True)
-class Job:
-    workload: str
-    dtype: str
-    shape: Shape
-    symbolic: bool
-
-    def __str__(self) -> str:
-        return f"{self.workload}/{self.dtype}/{'x'.join(map(str, self.shape))}"
-
-
 @dataclass
 class Measurement:
-    """The dictionaries are by contender: "fissure", "compile" and "eager"."""
-
-    moved_bytes: int = 0  # Each input read once, and each output written once.
+    contender: str
+    error: str = ""
+    moved_bytes: int = 0  # Each input read once, and each result written once.
+    microseconds: float = 0
+    first_call_seconds: float = 0
+    # Of Fissure alone.
     kernels: int = 0
-    scratch_bytes: int = 0  # Fissure's peak beyond the inputs and outputs.
-    microseconds: dict[str, float] = field(default_factory=dict)
-    first_call_seconds: dict[str, float] = field(default_factory=dict)
+    scratch_bytes: int = 0  # The peak beyond the inputs and outputs.
     explanation: str = ""
 
 
-def synchronize(device: str) -> None:
-    if device == "cuda":
-        torch.cuda.synchronize()
-
-
-def seconds(call: Callable[[], object], device: str, repeats: int = 1) -> float:
-    """On the host's clock, per call."""
-    synchronize(device)
-    start = time.perf_counter()
-    for _ in range(repeats):
-        call()
-    synchronize(device)
-    return (time.perf_counter() - start) / repeats
-
-
-def microseconds(call: Callable[[], object], device: str) -> float:
-    """The median on the GPU's clock, with L2 flushed before each call."""
-    if device != "cuda":
-        return 1e6 * seconds(call, device)
-    cache = torch.empty(FLUSH_BYTES, dtype=torch.uint8, device=device)
-    spans = [[torch.Event(enable_timing=True) for _ in range(2)] for _ in range(WARM_UPS + REPEATS)]
-    for start, end in spans:
-        # The host queues the whole call while the GPU waits, so none of its time counts.
-        torch.cuda._sleep(HEAD_START_CYCLES)
-        cache.zero_()
-        start.record()
-        call()
-        end.record()
-    synchronize(device)
-    return 1e3 * statistics.median(start.elapsed_time(end) for start, end in spans[WARM_UPS:])
-
-
-def torch_compile(
-    function: Callable[..., object], dynamic: bool, device: str
-) -> Callable[..., object]:
-    # The simulator is only for trying the benchmark out, so nothing is generated beside it.
-    return torch.compile(
-        function, dynamic=dynamic, backend="inductor" if device == "cuda" else "eager"
-    )
-
-
-def copy_rate(device: str) -> tuple[str, float]:
+def copy_rate(timer: Timer) -> tuple[str, float]:
     """The device's name, and the bytes that it reads plus writes in a microsecond."""
-    source = torch.randn(1 << (28 if device == "cuda" else 16), device=device)
-    rate = 2 * source.nbytes / microseconds(partial(torch.empty_like(source).copy_, source), device)
-    return torch.cuda.get_device_name() if device == "cuda" else "simulator", rate
+    on_gpu = timer.device == "cuda"
+    source = torch.randn(1 << (28 if on_gpu else 16), device=timer.device)
+    copy = partial(torch.empty_like(source).copy_, source)
+    times = [timer.microseconds(copy) for _ in range(3)]  # The first finds the clocks low.
+    return torch.cuda.get_device_name() if on_gpu else "simulator", 2 * source.nbytes / min(times)
 
 
 def cached_call(settings: Settings) -> dict[str, float]:
-    """Microseconds per call of a tiny fusion. This also starts each compiler up."""
-    inputs = [torch.randn(64, 64, device=settings.device, dtype=torch.bfloat16) for _ in range(2)]
+    """Microseconds per call of a tiny fusion, on the host's clock."""
+    timer = settings.timer
+    inputs = [torch.randn(64, 64, device=timer.device, dtype=torch.bfloat16) for _ in range(2)]
     with FusionDefinition(options=settings.options) as fd:
         a, b = map(fd.from_pytorch, inputs)
         fd.add_output(fd.ops.cast(fd.ops.relu(a * b + 1.0), a.dtype()))
-    calls: dict[str, Callable[[], object]] = {"fissure": partial(fd.execute, inputs)}
-    if settings.peers:
-        compiled = torch_compile(lambda a, b: torch.relu(a * b + 1), False, settings.device)
-        calls["compile"] = partial(compiled, *inputs)
-        calls["a single eager op"] = partial(torch.mul, *inputs)
-    repeats = 2000 if settings.device == "cuda" else 1
-    return {
-        name: 1e6 * statistics.median(seconds(call, settings.device, repeats) for _ in range(5))
-        for name, call in calls.items()
-    }
+    calls = {"fissure": partial(fd.execute, inputs), "one eager op": partial(torch.mul, *inputs)}
+    if "compile" in settings.contenders:
+        calls["compile"] = partial(contenders.torch_compile(_TINY, False, timer), *inputs)
+    repeats = 2000 if timer.device == "cuda" else 1
+    times = {}
+    for name, call in calls.items():
+        call()
+        with timer.alone():
+            times[name] = 1e6 * statistics.median(timer.seconds(call, repeats) for _ in range(5))
+    return times
 
 
-def check(actual: Sequence[torch.Tensor], expected: Sequence[torch.Tensor]) -> None:
+_TINY = Workload(
+    "tiny",
+    lambda a, b: torch.relu(a * b + 1),
+    lambda device: [torch.randn(8, 8, device=device) for _ in range(2)],
+)
+
+
+def warm_up(settings: Settings) -> None:
+    """Starting a compiler is no part of any workload's first call."""
+    for contender in {"fissure", "compile"}.intersection(settings.contenders):
+        inputs = _TINY.inputs(settings.timer.device)
+        torch.compiler.reset()
+        if contender == "fissure":
+            contenders.Fissure(_TINY, inputs, settings.options).function(*inputs)
+        else:
+            contenders.torch_compile(_TINY, False, settings.timer)(*inputs)
+    gc.freeze()
+
+
+def _tensors(results: Any) -> list[torch.Tensor]:
+    results = results if isinstance(results, list | tuple) else [results]
+    return [x for x in results if isinstance(x, torch.Tensor)]
+
+
+def _check(
+    actual: Sequence[torch.Tensor], expected: Sequence[torch.Tensor], inputs: Sequence[Any]
+) -> None:
     """Guards the timings against a wrong kernel. The fuzzer's bounds are the exact judge."""
-    for result, reference in zip(actual, expected, strict=True):
-        tolerance = max(2e-4, 2 * torch.finfo(reference.dtype).eps)
-        typical = reference.abs().mean(dtype=torch.float32).item()
-        torch.testing.assert_close(result, reference, rtol=tolerance, atol=tolerance * typical)
+    # Compilers round at other places than eager does, also on the way to a wider result.
+    floats = (x for x in _tensors([*inputs, *expected]) if x.is_floating_point())
+    tolerance = max([1e-3, *(3 * torch.finfo(x.dtype).eps for x in floats)])
+    for position, (result, reference) in enumerate(zip(actual, expected, strict=True)):
+        assert result.shape == reference.shape, f"result {position} has the shape {result.shape}"
+        finite = reference.isfinite()
+        result, reference = (x.float().where(finite, 0) for x in (result, reference))
+        error, size = (result - reference).norm().item(), reference.norm().item()
+        assert error <= tolerance * size, f"result {position} is off by {error:.3g} in {size:.3g}"
 
 
-def measure(job: Job, settings: Settings, follows_sibling: bool) -> Measurement:
-    """`follows_sibling`: the job before this one differed only in its shape."""
-    workload, device = WORKLOADS[job.workload], settings.device
+def _distinct_bytes(x: torch.Tensor) -> int:
+    elements = torch.Size(
+        n for n, stride in zip(x.shape, x.stride(), strict=True) if stride or not n
+    )
+    return min(elements.numel() * x.itemsize, x.untyped_storage().nbytes())
 
-    def make_inputs() -> list[torch.Tensor]:
-        torch.manual_seed(0)
-        return workload.inputs(Random(device, DTYPES[job.dtype]), *job.shape)
 
-    expected = workload.eager(*make_inputs())
-    expected = expected if isinstance(expected, tuple) else (expected,)
-    inputs = make_inputs()
-    result = Measurement(moved_bytes=sum(x.nbytes for x in (*inputs, *expected)))
-    fd = FusionDefinition(options=settings.options)
-    outputs: list[torch.Tensor] = []
+def _run_eagerly(workload: Workload, inputs: list[Any]) -> tuple[list[torch.Tensor], int]:
+    """The results, and the bytes that they take to make."""
+    tensors = _tensors(inputs)
+    versions = [x._version for x in tensors]
+    results = _tensors(workload.function(*inputs))
+    given = {x.untyped_storage().data_ptr() for x in tensors}
+    updated = [x for x, version in zip(tensors, versions, strict=True) if x._version != version]
+    new = [y for y in results if y.untyped_storage().data_ptr() not in given]
+    return results, sum(map(_distinct_bytes, [*tensors, *updated, *new]))
 
-    def define_and_call() -> None:
-        with fd:
-            values = [fd.from_pytorch(x, static_sizes=not job.symbolic) for x in inputs]
-            for output in workload.define(fd, job.shape, *values):
-                fd.add_output(output)
-        outputs.extend(fd.execute(inputs))
 
-    if device == "cuda":
+def _measure(
+    workload: Workload, settings: Settings, expected: list[torch.Tensor], result: Measurement
+) -> None:
+    timer, contender = settings.timer, result.contender
+    torch.compiler.reset()
+    gc.collect()  # Compiled graphs keep the last contender's tensors in cycles.
+    inputs = _inputs(workload, timer)
+    fissure: contenders.Fissure | None = None
+    function, outputs = workload.function, []
+
+    def first_call() -> None:
+        nonlocal fissure, function, outputs
+        if contender == "fissure":
+            fissure = contenders.Fissure(workload, inputs, settings.options)
+            function = fissure.function
+        elif contender == "nvfuser":
+            function = contenders.nvfuser(workload)
+        else:
+            function = contenders.torch_compile(workload, contender == "tuned", timer)
+        outputs = _tensors(function(*inputs))
+
+    if timer.device == "cuda":
         torch.cuda.reset_peak_memory_stats()
-    result.first_call_seconds["fissure"] = seconds(define_and_call, device)
-    if device == "cuda":
-        result.scratch_bytes = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
-    check(outputs, expected)
-    explanation = fd.explain(inputs)
-    result.kernels = len(explanation.kernels)
-    result.explanation = str(explanation) if settings.explain else ""
-    result.microseconds["fissure"] = microseconds(partial(fd.execute, inputs), device)
+    if contender != "eager":
+        result.first_call_seconds = timer.seconds(first_call)
+    if fissure:
+        if timer.device == "cuda":
+            result.scratch_bytes = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
+        explanations = fissure.explain()
+        result.kernels = sum(len(explanation.kernels) for explanation in explanations)
+        result.explanation = "\n".join(map(str, explanations)) if settings.explain else ""
+    if workload.checked and contender != "eager":
+        with _room_for(inputs, timer):
+            _check(outputs, expected, inputs)
+    outputs.clear()
+    result.microseconds = timer.microseconds(partial(function, *inputs))
 
-    if settings.peers:
-        if not (settings.compile_once and follows_sibling):
-            torch.compiler.reset()
-        compiled = partial(torch_compile(workload.eager, job.symbolic, device), *inputs)
-        result.first_call_seconds["compile"] = seconds(compiled, device)
-        result.microseconds["compile"] = microseconds(compiled, device)
-        result.microseconds["eager"] = microseconds(partial(workload.eager, *inputs), device)
-    return result
+
+@contextlib.contextmanager
+def _room_for(inputs: Sequence[Any], timer: Timer) -> Iterator[None]:
+    """Eager's intermediates take many times the inputs' memory, which not all can have at once."""
+    is_large = sum(map(_distinct_bytes, _tensors(inputs))) > 200e6
+    with timer.alone() if is_large else timer.sharing():
+        yield
+        torch.cuda.empty_cache()
+
+
+def _inputs(workload: Workload, timer: Timer) -> list[Any]:
+    torch.manual_seed(0)
+    with timer.sharing():
+        return workload.inputs(timer.device)
+
+
+def measure(workload: Workload, settings: Settings) -> Iterator[Measurement]:
+    """One for each contender. Raises if the device can't be used any more."""
+    timer = settings.timer
+    inputs = _inputs(workload, timer)
+    with _room_for(inputs, timer):
+        expected, moved_bytes = _run_eagerly(workload, inputs)
+        inputs.clear()
+    for contender in settings.contenders:
+        result = Measurement(contender, moved_bytes=moved_bytes)
+        try:
+            _measure(workload, settings, expected, result)
+        except Exception as error:
+            result.error = f"{type(error).__name__}: {error}"
+        yield result
+        timer.synchronize()

@@ -15,6 +15,7 @@
 #include "fuzz/targets/check.h"
 #include "python/bindings/bindings.h"
 #include "reports/python_repro.h"
+#include "reports/python_source.h"
 
 namespace fissure::python {
 namespace {
@@ -45,6 +46,19 @@ corpus::Call make_call(std::vector<corpus::Storage> storages, const py::list& ar
     }
   }
   return call;
+}
+
+/// As `make_call` takes them.
+py::list arguments_of(const corpus::Call& call) {
+  py::list arguments;
+  for (const corpus::Argument& argument : call.arguments) {
+    if (const auto* x = std::get_if<corpus::TensorArgument>(&argument)) {
+      arguments.append(TensorTuple(x->storage, x->sizes, x->strides, x->offset));
+    } else {
+      arguments.append(std::get<Scalar>(argument));
+    }
+  }
+  return arguments;
 }
 
 fuzz::GeneratorSettings make_settings(int max_ops, int max_calls, int max_rank,
@@ -108,7 +122,10 @@ void bind_cases(py::module_& module) {
             corpus::fill(storage, reinterpret_cast<void*>(address));  // NOLINT(*-no-int-to-ptr)
           },
           Unlocked());
-  py::class_<corpus::Call>(module, "Call").def(py::init(&make_call));
+  py::class_<corpus::Call>(module, "Call")
+      .def(py::init(&make_call))
+      .def_readonly("storages", &corpus::Call::storages)
+      .def_property_readonly("arguments", &arguments_of);
 
   py::class_<Case>(module, "Case")
       .def(py::init(
@@ -131,6 +148,13 @@ void bind_cases(py::module_& module) {
       .def("python_repro",
            [](const Case& c, const Names& planted) { return reports::python_repro(c, planted); })
       .def("nvfuser_repro", &reports::nvfuser_repro)
+      .def("nvfuser_definition",
+           [](const Case& c) {
+             return reports::python::definition(c, reports::python::Dialect::NvFuser);
+           })
+      .def("torch_function", &reports::torch_function)
+      .def_readonly("fusion", &Case::fusion)
+      .def_readonly("calls", &Case::calls)
       .def("torch_repro", &reports::torch_repro)
       .def("check", &check, Unlocked());
 

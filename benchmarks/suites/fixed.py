@@ -1,6 +1,6 @@
-"""The benchmark's fusions, each written once for PyTorch and once for Fissure.
+"""Sixteen fusions from real models, each written once for PyTorch and once for Fissure.
 
-A workload is made at one shape, usually rows by columns, from which its inputs' shapes follow.
+Each is made at one shape, usually rows by columns, from which its inputs' shapes follow.
 """
 
 import math
@@ -11,30 +11,14 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
+from workload import EPSILON, Random, Shape, Workload, name_of
 
 from fissure import DataType, FusionDefinition
 from fissure import Tensor as Value
 
-Shape = tuple[int, ...]
-EPSILON = 1e-5
-
 
 @dataclass(frozen=True)
-class Random:
-    """Makes normally distributed tensors, by default of the workload's dtype."""
-
-    device: str
-    dtype: torch.dtype
-
-    def __call__(self, *shape: int) -> Tensor:
-        return torch.randn(shape, device=self.device, dtype=self.dtype)
-
-    def f32(self, *shape: int) -> Tensor:
-        return torch.randn(shape, device=self.device)
-
-
-@dataclass(frozen=True)
-class Workload:
+class Fusion:
     eager: Callable[..., Tensor | tuple[Tensor, ...]]
     define: Callable[..., list[Value]]  # From the definition and its inputs, to the outputs.
     inputs: Callable[..., list[Tensor]]  # From a Random and the shape.
@@ -261,8 +245,8 @@ def define_cross_entropy(
     return [-fd.ops.squeeze(picked, [1])]
 
 
-WORKLOADS = {
-    "rope_pairs": Workload(
+FUSIONS = {
+    "rope_pairs": Fusion(
         rope_pairs,
         define_rope_pairs,
         lambda r, b, h, n, d: [r(4 * n, d // 2, 2), r(b, h, n, d)],
@@ -270,35 +254,35 @@ WORKLOADS = {
         tiny_shape=(2, 3, 5, 16),
         dtype=torch.float32,
     ),
-    "rope_halves": Workload(
+    "rope_halves": Fusion(
         rope_halves,
         define_rope_halves,
         lambda r, b, h, n, d: [r(b, h, n, d), r.f32(n, d), r.f32(n, d)],
         shape=(4, 32, 4096, 128),
         tiny_shape=(2, 3, 5, 16),
     ),
-    "bias_gelu": Workload(
+    "bias_gelu": Fusion(
         bias_gelu,
         define_bias_gelu,
         lambda r, m, n: [r(m, n), r(n)],
         shape=(16384, 8192),
     ),
-    "swiglu": Workload(swiglu, define_swiglu, lambda r, m, n: [r(m, n)], shape=(16384, 14336)),
-    "transpose_add": Workload(
+    "swiglu": Fusion(swiglu, define_swiglu, lambda r, m, n: [r(m, n)], shape=(16384, 14336)),
+    "transpose_add": Fusion(
         transpose_add,
         define_transpose_add,
         lambda r, m, n: [r(n, m), r(m, n)],
         shape=(8192, 8192),
         dtype=torch.float32,
     ),
-    "nchw_to_nhwc": Workload(
+    "nchw_to_nhwc": Fusion(
         nchw_to_nhwc,
         define_nchw_to_nhwc,
         lambda r, n, c, h, w: [r(n, c, h, w), r.f32(c)],
         shape=(256, 128, 56, 56),
         tiny_shape=(2, 16, 6, 6),
     ),
-    "odd_stride_add": Workload(
+    "odd_stride_add": Fusion(
         add,
         define_add,
         lambda r, m, n: [r(m, n + 4)[:, 1 : n + 1], r(m, n)],
@@ -306,53 +290,53 @@ WORKLOADS = {
         tiny_shape=(24, 39),
         dtype=torch.float16,
     ),
-    "adam_in_place": Workload(
+    "adam_in_place": Fusion(
         adam,
         define_adam,
         lambda r, m, n: [r(n, m).T, r(n, m).T, r(n, m).abs().T, r(m, n)],
         shape=(8192, 4096),
         dtype=torch.float32,
     ),
-    "sum_inner": Workload(
+    "sum_inner": Fusion(
         sum_inner,
         lambda fd, _, x: [fd.ops.sum(widen(fd, x), [1])],
         lambda r, m, n: [r(m, n)],
         shape=(16384, 8192),
     ),
-    "sum_outer": Workload(
+    "sum_outer": Fusion(
         sum_outer,
         lambda fd, _, x: [fd.ops.sum(widen(fd, x), [0])],
         lambda r, m, n: [r(m, n)],
         shape=(16384, 8192),
     ),
-    "sum_all": Workload(
+    "sum_all": Fusion(
         sum_all,
         lambda fd, _, x: [fd.ops.sum(x * x, [0, 1])],
         lambda r, m, n: [r(m, n)],
         shape=(8192, 16384),
         dtype=torch.float32,
     ),
-    "softmax": Workload(softmax, define_softmax, lambda r, m, n: [r(m, n)], shape=(32768, 4096)),
-    "residual_layer_norm": Workload(
+    "softmax": Fusion(softmax, define_softmax, lambda r, m, n: [r(m, n)], shape=(32768, 4096)),
+    "residual_layer_norm": Fusion(
         residual_layer_norm,
         define_residual_layer_norm,
         lambda r, m, n: [r(m, n), r(m, n), r(n), r(n)],
         shape=(32768, 4096),
     ),
-    "rms_norm_backward": Workload(
+    "rms_norm_backward": Fusion(
         rms_norm_backward,
         define_rms_norm_backward,
         lambda r, m, n: [r(m, n), r(m, n), r.f32(m, 1), r(n)],
         shape=(32768, 4096),
     ),
-    "batch_norm_nhwc": Workload(
+    "batch_norm_nhwc": Fusion(
         batch_norm_nhwc,
         define_batch_norm_nhwc,
         lambda r, n, h, w, c: [r(n, h, w, c), r.f32(c), r.f32(c)],
         shape=(256, 56, 56, 128),
         tiny_shape=(2, 6, 6, 16),
     ),
-    "cross_entropy": Workload(
+    "cross_entropy": Fusion(
         cross_entropy,
         define_cross_entropy,
         lambda r, m, n: [r(m, n), torch.randint(n, (m,), device=r.device)],
@@ -381,3 +365,30 @@ SWEEP_SHAPES = (
     (16, 4194304),
 )
 TINY_SWEEP_SHAPES = ((70, 6), (3, 301))
+
+
+def _workload(kind: str, dtype: torch.dtype, shape: Shape, symbolic: bool) -> Workload:
+    fusion = FUSIONS[kind]
+    return Workload(
+        name_of(kind, dtype, shape),
+        fusion.eager,
+        lambda device: fusion.inputs(Random(device, dtype), *shape),
+        define=lambda fd, *values: fusion.define(fd, shape, *values),
+        symbolic=symbolic,
+    )
+
+
+def fixed(tiny: bool) -> list[Workload]:
+    return [
+        _workload(kind, fusion.dtype, fusion.tiny_shape if tiny else fusion.shape, symbolic=False)
+        for kind, fusion in FUSIONS.items()
+    ]
+
+
+def sweep(tiny: bool) -> list[Workload]:
+    return [
+        _workload(kind, dtype, shape, symbolic=True)
+        for kind in SWEPT
+        for dtype in (torch.float32, torch.bfloat16)
+        for shape in (TINY_SWEEP_SHAPES if tiny else SWEEP_SHAPES)
+    ]

@@ -1,0 +1,1 @@
+"""The workloads of kernels.py, a module for each source of them."""
