@@ -12,16 +12,20 @@ from fissure._backend.analysis import Analysis, is_update
 from fissure._backend.builder import Randomness
 from fissure._backend.cases import describe, make_case
 from fissure._backend.compiled_fusion import Boxed, CompiledFusion
+from fissure._backend.layouts import axis_order, is_dense
 from fissure._backend.lowering import Lowerer
 from fissure._backend.nodes import (
     aten,
+    base_of,
     is_item,
     is_view,
     name_of,
+    op_of,
     operand,
     results_of,
     tensors_of,
     traced,
+    written_by,
 )
 from fissure._backend.regions import Region, find_regions
 from fissure._backend.report import FusionReport, GraphReport, UnfusedOp, summary
@@ -59,6 +63,25 @@ def _draw_seed(device: torch.device) -> torch.Tensor:
     return torch.randint(2**63 - 1, (), device=device)
 
 
+def _laid_out(x: torch.Tensor, order: list[int]) -> torch.Tensor:
+    if x.permute(order).is_contiguous():
+        return x
+    return torch.empty_permuted(x.shape, order, dtype=x.dtype, device=x.device).copy_(x)
+
+
+def _with_visible_strides(graph: Graph) -> set[Node]:
+    """The tensors whose strides the caller sees, or that an op counts on."""
+    strided = [operand(node) for node in graph.nodes if "as_strided" in name_of(node)]
+    return {base_of(x) for x in [*results_of(graph), *strided] if isinstance(x, Node)}
+
+
+def _is_new_tensor(node: Node) -> bool:
+    call = operand(node) if is_item(node) else node
+    if op_of(call) is None or is_view(call) or any(written_by(call)):
+        return False
+    return isinstance(traced(node), torch.Tensor) and traced(node).layout == torch.strided
+
+
 class _Generator:
     def __init__(
         self, module: GraphModule, lowerer: Lowerer, options: _C.Options, report: GraphReport
@@ -68,6 +91,7 @@ class _Generator:
         self.options = options
         self.report = report
         self.analysis = Analysis(module.graph, lowerer)
+        self.with_visible_strides = _with_visible_strides(module.graph)
         self.graph = Graph()
         self.emitted: dict[Node, Any] = {}
         self.fusions: list[CompiledFusion] = []
@@ -119,7 +143,13 @@ class _Generator:
         kind, target = node.op, node.target
         if target in _METHODS:
             kind, target = "call_method", _METHODS[target]
-        self.emitted[node] = self.graph.create_node(kind, target, args, kwargs, name=node.name)
+        result = self.graph.create_node(kind, target, args, kwargs, name=node.name)
+        # An ATen kernel may choose other strides than it was traced with, as cuFFT's do, and the
+        # trace has dropped each `contiguous()` that seemed needless.
+        may_differ = node.target not in _METHODS and _is_new_tensor(node)
+        if may_differ and node in self.with_visible_strides and is_dense(traced(node)):
+            result = self.graph.call_function(_laid_out, (result, axis_order(traced(node))))
+        self.emitted[node] = result
 
     def _number(self, expr: Any) -> Any:
         return self.analysis.symbols.emit(expr, self.graph, self._value)

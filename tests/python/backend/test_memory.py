@@ -12,6 +12,22 @@ def test_results_keep_their_operands_order_of_axes(twins):
     twins(orders).check(x, torch.randn(2, 3, 4, 5))
 
 
+@torch.library.custom_op("fissure_tests::column_major", mutates_args=())
+def column_major(x: torch.Tensor) -> torch.Tensor:
+    return x.T.contiguous().T.clone()
+
+
+# As cuFFT's kernels are, it is traced with other strides than it gives.
+column_major.register_fake(lambda x: x.new_empty(x.shape))
+
+
+def test_contiguous_holds_after_a_kernel_that_is_traced_with_other_strides(twins):
+    def packed(x):
+        return column_major(x).contiguous(), column_major(-x).contiguous().as_strided([5], [1])
+
+    twins(packed).check(torch.randn(3, 4))
+
+
 def test_inputs_may_have_gaps_and_be_expanded(twins):
     twins(lambda x, y: x * y).check(torch.randn(9, 9)[1::2, ::3].T, torch.randn(4).expand(3, 4))
 
