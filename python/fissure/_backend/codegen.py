@@ -71,7 +71,7 @@ def _laid_out(x: torch.Tensor, order: list[int]) -> torch.Tensor:
 
 def _with_visible_strides(graph: Graph) -> set[Node]:
     """The tensors whose strides the caller sees, or that an op counts on."""
-    strided = [operand(node) for node in graph.nodes if "as_strided" in name_of(node)]
+    strided = [operand(x) for x in graph.nodes if op_of(x) and "as_strided" in name_of(x)]
     return {base_of(x) for x in [*results_of(graph), *strided] if isinstance(x, Node)}
 
 

@@ -12,6 +12,8 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Interpreter, Node
 
+from fissure._backend.layouts import is_dense
+
 
 def _numbers(sizes: Sequence[Any]) -> list[int]:
     return [(size if isinstance(size, int) else size.node.hint) or 0 for size in sizes]
@@ -21,6 +23,8 @@ def _laid_out(actual: Any, traced: Any) -> Any:
     if isinstance(actual, list | tuple) and isinstance(traced, list | tuple):
         return [*map(_laid_out, actual, traced)]
     if not isinstance(actual, torch.Tensor) or not isinstance(traced, torch.Tensor):
+        return actual
+    if not is_dense(traced):  # Such a result keeps the gaps and the offset of an operand.
         return actual
     shape = actual.shape if actual.dim() == traced.dim() else _numbers(traced.shape)
     strides = _numbers(traced.stride())

@@ -207,7 +207,7 @@ def _compile_alone(program: Program) -> Call:
             outputs: Sequence[torch.Tensor] = compiled(*inputs)
         except Exception as error:
             if _is_refusal(error):
-                raise NotSupported(str(error)) from None
+                raise NotSupported(str(getattr(error, "inner_exception", error))) from None
             if _raises(plain, inputs):
                 raise NotSupported("eager PyTorch rejects the call too") from None
             if isinstance(error, torch._dynamo.exc.TorchRuntimeError):

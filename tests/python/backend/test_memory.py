@@ -28,6 +28,11 @@ def test_contiguous_holds_after_a_kernel_that_is_traced_with_other_strides(twins
     twins(packed).check(torch.randn(3, 4))
 
 
+def test_a_saved_tensor_may_be_named_after_a_strided_op(twins):
+    pair = twins(lambda x, y, w: x.as_strided_scatter(y, [2], [1]) @ w)
+    pair.check(torch.randn(3), torch.randn(2), torch.randn(3, requires_grad=True))
+
+
 def test_inputs_may_have_gaps_and_be_expanded(twins):
     twins(lambda x, y: x * y).check(torch.randn(9, 9)[1::2, ::3].T, torch.randn(4).expand(3, 4))
 

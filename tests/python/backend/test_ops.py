@@ -205,3 +205,10 @@ def test_control_flow_and_custom_ops_run(twins):
         return torch.cond(x.sum() > 0, torch.sin, torch.cos, (doubled,)) + x
 
     twins(branch).check(torch.ones(3)).check(-3 * torch.ones(3))
+
+
+def test_a_nan_bound_clamps_as_eager_does_on_the_device(twins):
+    def clamps(x):
+        return x.clamp(min=float("nan")), x.clamp_max(float("nan")), x.clamp_min(0), x.clamp_max(0)
+
+    assert twins(clamps).check(randn(5)).unfused == {"clamp", "clamp_max"}

@@ -146,6 +146,12 @@ LIBERTIES = {
         "x0.double().exp().float()",
         {},
     ),
+    "the sign of a complex number in doubles": (
+        "y = x.sgn()\noutput y",
+        "x0.sgn()",
+        "x0.cdouble().sgn().cfloat()",
+        {"x": "c64"},
+    ),
     "a flipped comparison": ("y = x / 3 * 3 > x\noutput y", "x0 / 3", "x0 * (1 / 3)", {}),
     "a half that is not rounded": (
         "y = x * 300 / 300\noutput y",

@@ -1,6 +1,7 @@
 """Pointwise ops. Those without a rule here go through torch's decompositions."""
 
 import functools
+import math
 from typing import Any
 
 import torch
@@ -68,8 +69,6 @@ for _op, _name in {
     aten.erfinv: "erfinv",
     prims.erf_inv: "erfinv",
     prims.div: "div",
-    aten.clamp_min: "maximum",
-    aten.clamp_max: "minimum",
     aten.bitwise_left_shift: "shift_left",
     aten.bitwise_right_shift: "shift_right",
     aten.__lshift__: "shift_left",
@@ -187,11 +186,18 @@ def shrink_backward(out: Result, gradient: Tensor, x: Tensor, limit: Number) -> 
     return out.take(x).apply("abs").apply("le", limit).where(out.cast(0), gradient)
 
 
-@lowers(aten.clamp)
+@lowers(aten.clamp, aten.clamp_min)
 def clamp(out: Result, x: Tensor, min: Operand | None = None, max: Operand | None = None) -> Value:
+    if any(isinstance(bound, float) and math.isnan(bound) for bound in (min, max)):
+        raise Unfusible("a bound is NaN, which eager treats differently on each device")
     y = out.take(x)
     y = y if min is None else y.apply("maximum", out.take(min))
     return y if max is None else y.apply("minimum", out.take(max))
+
+
+@lowers(aten.clamp_max)
+def clamp_max(out: Result, x: Tensor, max: Operand) -> Value:
+    return clamp(out, x, max=max)
 
 
 @lowers(aten.where.self, prims.where)

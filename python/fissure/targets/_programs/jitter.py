@@ -145,6 +145,8 @@ class Jitter(TorchDispatchMode):
         name = op.overloadpacket.__name__.removeprefix("_foreach_").removesuffix("_")
         if kwargs.get("rounding_mode") == "floor":
             name = "floor_divide"
+        elif name in ("abs", "sgn") and any(x.is_complex() for x in tree_leaves(args)):
+            name = f"complex {name}"  # It takes a square root.
         elif "decimals" in kwargs:
             name = "scaled round"
         elif name == "binary_cross_entropy":  # It raises if its operand has been moved past 1.
