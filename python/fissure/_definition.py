@@ -124,7 +124,8 @@ class FusionDefinition:
 
     @property
     def ops(self) -> _ops.Operators:
-        return self.fusion.ops
+        ops: _ops.Operators = self.fusion.ops
+        return ops
 
     def _open(self) -> Fusion:
         self.fusion.require_open()

@@ -10,10 +10,11 @@ from __future__ import annotations
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from fissure import _C
 from fissure._arguments import as_int, as_list, wrong_type
+from fissure._draft import Draft
 from fissure._dtypes import COMPLEX, NARROW, DataType, graph_name, part_of, promote
 from fissure._layout import Layout
 from fissure._options import Options
@@ -21,9 +22,6 @@ from fissure._script import Script
 from fissure._values import EXPANDED, Number, Origin, Scalar, Tensor, Val
 from fissure.errors import NotSupported, UserError
 from fissure.pytorch_utils import python_scalar_to_nvfuser_dtype
-
-if TYPE_CHECKING:
-    from fissure._ops import Operators
 
 _V = TypeVar("_V", bound=Val)
 
@@ -47,23 +45,14 @@ class Settings:
     is_legacy: bool  # For the module `nvfuser`, as against `nvfuser_direct`.
 
 
-class Fusion:
+class Fusion(Draft):
     """The graph of a FusionDefinition. Only caches have a use for it."""
 
-    ops: Operators
-
     def __init__(self, settings: Settings, script: Script) -> None:
+        super().__init__(script, settings.strict)
         self.settings = settings
-        self.strict = settings.strict
         self.is_legacy = settings.is_legacy
-        self.script = script
-        self.is_open = True
-        self.in_op = False  # An op is being built from others, which the script leaves out.
         self.accumulates = False  # Some op adds up many elements.
-        self.draft = _C.Fusion()
-        self.inputs: dict[int, int] = {}  # Positions, by node.
-        self.layouts: dict[int, Layout] = {}
-        self.axis_orders: dict[int, list[int] | None] = {}
         self.outputs: list[tuple[Tensor, list[int] | None]] = []
         self.updates: list[tuple[int, int]] = []
         self.padded: dict[int, Tensor] = {}  # The operand of each pad.
@@ -74,10 +63,6 @@ class Fusion:
         self._streams = 0
         self._constants: dict[tuple[str, str], int] = {}
         self._equal_sizes: list[tuple[int, SizeCheck]] = []
-
-    def require_open(self) -> None:
-        if not self.is_open:
-            raise UserError("the definition is complete: add to it inside its `with` block")
 
     def predates(self, year: int, month: int, day: int) -> bool:
         """Whether the definition was written before a change of meaning on that day."""

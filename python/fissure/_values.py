@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fissure._arguments import as_bool, as_list, wrong_type
+from fissure._draft import Draft
 from fissure._dtypes import DataType
 from fissure._layout import (
     Contiguity,
@@ -18,9 +19,6 @@ from fissure._layout import (
     promised,
 )
 from fissure._script import Verbatim
-
-if TYPE_CHECKING:
-    from fissure._graph import Fusion
 
 Number: TypeAlias = bool | int | float
 
@@ -42,7 +40,7 @@ def _operator(op: str, reflected: bool = False) -> Callable[[Val, Operand], Any]
 class Val:
     """A tensor or a scalar of one fusion. `/` is `div` and `%` is `mod`, so ints truncate."""
 
-    def __init__(self, fusion: Fusion, node: int, dtype: DataType) -> None:
+    def __init__(self, fusion: Draft, node: int, dtype: DataType) -> None:
         self._fusion = fusion
         self._node = node
         self._dtype = dtype
@@ -146,7 +144,7 @@ class Scalar(Val):
     """
 
     def __init__(
-        self, fusion: Fusion, node: int, dtype: DataType, constant: Number | None = None
+        self, fusion: Draft, node: int, dtype: DataType, constant: Number | None = None
     ) -> None:
         super().__init__(fusion, node, dtype)
         self._constant = constant
@@ -175,7 +173,7 @@ class Tensor(Val):
     """
 
     def __init__(
-        self, fusion: Fusion, node: int, dtype: DataType, origins: Sequence[Origin] | None
+        self, fusion: Draft, node: int, dtype: DataType, origins: Sequence[Origin] | None
     ) -> None:
         super().__init__(fusion, node, dtype)
         self._shape = fusion.draft.shape(node)
@@ -189,10 +187,12 @@ class Tensor(Val):
         return len(self._shape)
 
     def shape(self) -> Vector:
-        return self._fusion.ops.shape(self)
+        shape: Vector = self._fusion.ops.shape(self)
+        return shape
 
     def size(self, dim: int) -> Scalar:
-        return self._fusion.ops.size(self, dim)
+        size: Scalar = self._fusion.ops.size(self, dim)
+        return size
 
     def _axes(self) -> Domain:
         if self._domain is None:
@@ -242,7 +242,7 @@ class Tensor(Val):
                 raise wrong_type("each allocation axis", "an IterDomain", axis)
         transforms = domain.transforms_to(axes)
         flags = as_contiguity(contiguity, [axis.is_broadcast() for axis in axes], fusion.strict)
-        if fusion.is_input(self):
+        if self._node in fusion.inputs:
             fusion.layouts[self._node] = Layout(
                 transforms, promised(flags, contiguity, fusion.strict)
             )

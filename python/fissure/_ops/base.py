@@ -1,15 +1,11 @@
 """What all of `fd.ops` has in common: older keywords, the printed definition, and error context."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
+from fissure._graph import Fusion
 from fissure.errors import Error
-
-if TYPE_CHECKING:
-    from fissure._graph import Fusion
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
