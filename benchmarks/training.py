@@ -1,4 +1,4 @@
-"""Trains five models in eager, under Inductor and under Fissure. See docs/torch-compile.md."""
+"""Trains five models in eager, under Inductor and under Fissure. See docs/measurements.md."""
 
 import argparse
 import json

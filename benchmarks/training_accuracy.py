@@ -1,4 +1,4 @@
-"""Compares Fissure's gradients and losses with eager's, in f32. See docs/torch-compile.md."""
+"""Compares Fissure's gradients and losses with eager's, in f32. See docs/measurements.md."""
 
 import argparse
 from typing import Any

@@ -1,4 +1,4 @@
-# Coverage-guided fuzzing. docs/fuzzing.md has the details.
+# Coverage-guided fuzzing. docs/guides/test-the-fuzzer.md has the details.
 
 LIBFUZZER_TARGETS ?= cases programs indices parser
 LIBFUZZER_FLAGS ?= -max_total_time=60

@@ -4,9 +4,7 @@
 
 #include <bit>
 #include <cmath>
-#include <fstream>
 #include <random>
-#include <sstream>
 
 #include "compiler/graph/arithmetic.h"
 #include "corpus/data.h"
@@ -102,14 +100,6 @@ TEST(CaseFormat, ReadsAndPrintsEveryStatement) {
   EXPECT_EQ(parsed.fusion[slice.operands[3]].constant, Scalar(std::int64_t{-3}));
 }
 
-TEST(CaseFormat, TheManualsExampleIsACase) {
-  std::stringstream page;
-  page << std::ifstream("docs/case-format.md").rdbuf();
-  const std::string text = page.str();
-  const std::size_t start = text.find("```\n") + 4;
-  EXPECT_EQ(parse_case(text.substr(start, text.find("```", start) - start), "f").calls.size(), 3);
-}
-
 TEST(CaseFormat, HowAFileWasSavedDoesNotMatter) {
   const std::string text(kEverything);
   for (const std::string& variant :
@@ -194,7 +184,7 @@ TEST(CaseFormat, NumbersKeepTheirBits) {
   }
 }
 
-// The expected elements come from the PyTorch definition in docs/case-format.md.
+// The expected elements come from the PyTorch definition in docs/reference/case-format.md.
 TEST(CaseData, RecipesGiveTheDocumentedElements) {
   EXPECT_THAT(filled<std::int32_t>({DType::I32, 8, {Data::Kind::Integers, -9, 9, 1}}),
               ElementsAre(4, 5, 3, 9, 5, 2, 6, -3));

@@ -12,7 +12,8 @@ _ADVICE = {
     ),
     r"\bTEST_[FP]\(|\bTensorView ?\*|\bFusionGuard\b|<Fusion>|\badd(?:In|Out)put\(|^#include\b": (
         "this is C++, and C++ repros can't be imported. Write the fusion with nvFuser's Python "
-        "FusionDefinition, which has the same ops, or as a case file (docs/case-format.md)"
+        "FusionDefinition, which has the same ops, or as a case file "
+        "(docs/reference/case-format.md)"
     ),
     r"%kernel|\bT\d+_[gls]\w*\[|\b__global__\b": (
         "this is nvFuser's printed IR or a CUDA kernel, which can't be imported. To get the Python "

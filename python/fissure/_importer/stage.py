@@ -29,7 +29,7 @@ from fissure._importer.gpu import (
 )
 from fissure.pytorch_utils import torch_dtype_to_nvfuser_dtype
 
-# (kind, low, high, seed), as docs/case-format.md defines them. It is kept with its dtype on the
+# (kind, low, high, seed), as the case format defines them. It is kept with its dtype on the
 # storage. The scripts that Fissure writes set it on their tensors, as the attribute `recipe`.
 Recipe = tuple[str, float, float, int]
 
