@@ -42,7 +42,7 @@ def run_commands(block):
 
 @functools.cache
 def complaint_about(arguments):
-    """The command checks all its options before it refuses an unknown one, and then does nothing."""
+    """The command checks all its options before it stops at an unknown one."""
     words = ["fissure", *arguments, "--parse-only"]
     error = subprocess.run(words, capture_output=True, text=True).stderr
     return (

@@ -13,7 +13,18 @@ from fissure import _C, strategies, targets
 
 SOURCES = [
     file
-    for folder in "benchmarks cli cmake compiler corpus fuzz oracles python reports tests".split()
+    for folder in [
+        "benchmarks",
+        "cli",
+        "cmake",
+        "compiler",
+        "corpus",
+        "fuzz",
+        "oracles",
+        "python",
+        "reports",
+        "tests",
+    ]
     for file in (ROOT / folder).rglob("*")
     if file.suffix in {".cpp", ".h", ".py", ".mk"}
 ]
@@ -43,7 +54,8 @@ def test_links_lead_to_files_and_headings():
 
 def test_every_page_is_linked_from_another():
     linked = {(p.parent / link.partition("#")[0]).resolve() for p in PAGES for link in links_of(p)}
-    assert [name_of(page) for page in PAGES if page not in linked] == ["README.md"]
+    linked.add(ROOT / "README.md")
+    assert [name_of(page) for page in PAGES if page not in linked] == []
 
 
 @pytest.mark.skip
