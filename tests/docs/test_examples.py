@@ -13,7 +13,7 @@ from manual import PAGES, ROOT, blocks_of, name_of
 
 import fissure
 
-NEVER_RUN = {"hours", "gpu", "checkout", "excerpt"}
+NEVER_RUN = {"hours", "venv", "gpu", "checkout", "excerpt"}
 MARKS = NEVER_RUN | {"slow", "file", "status", "output", "sample"}
 
 
