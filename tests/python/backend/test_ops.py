@@ -212,3 +212,22 @@ def test_a_nan_bound_clamps_as_eager_does_on_the_device(twins):
         return x.clamp(min=float("nan")), x.clamp_max(float("nan")), x.clamp_min(0), x.clamp_max(0)
 
     assert twins(clamps).check(randn(5)).unfused == {"clamp", "clamp_max"}
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_copies_of_views_and_identities_are_fused(twins, dynamic):
+    def copies(x):
+        return (
+            torch.expand_copy(x[:1], [2, 3, -1]),
+            torch.select_copy(x, 1, -1),
+            torch.narrow_copy(x, -1, 1, 2),
+            torch.unsqueeze_copy(x, 0),
+            torch.permute_copy(x, [1, 0]),
+            torch.slice_copy(x, 0, 1, 4, 2),
+            torch.alias_copy(x),
+            *torch.split_copy(x, 3),
+            x + torch.eye(*x.shape, device=x.device),
+            torch.eye(2, dtype=torch.int8, device=x.device),
+        )
+
+    assert not twins(copies, dynamic=dynamic).check(randn(5, 4)).unfused

@@ -45,3 +45,11 @@ def arange(out: Result, *bounds: Number, **options: Any) -> Value:
 @lowers(prims.iota)
 def iota(out: Result, length: Extent, *, start: int, step: int, **options: Any) -> Value:
     return out.builder.iota(out.shape[0]) * step + start
+
+
+@lowers(aten.eye)
+def eye(out: Result, *sizes: Extent, **options: Any) -> Value:
+    if options.get("pin_memory"):
+        raise Unfusible("it pins memory")
+    rows, columns = map(out.builder.iota, out.shape)
+    return rows.unsqueeze([1]).apply("eq", columns)

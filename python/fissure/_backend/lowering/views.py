@@ -8,7 +8,7 @@ import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from fissure._backend.builder import Extent, Number, Tensor, Unfusible, Value
-from fissure._backend.lowering.rules import Result, aten, lowers, prims
+from fissure._backend.lowering.rules import RULES, Result, aten, lowers, prims
 
 _END = 2**63 - 1
 
@@ -166,3 +166,20 @@ def repeat(out: Result, x: Tensor, repeats: Sequence[Extent]) -> Value:
             shape[axis] = out.shape[axis]
             y = y.reshape(shape)
     return y
+
+
+@lowers(aten.narrow_copy.default)
+def narrow_copy(out: Result, x: Tensor, dim: int, start: Extent, length: Extent) -> Value:
+    first = _from_start(x, dim, start)
+    return x.along("slice", [dim % x.rank, 1], first, first + length)
+
+
+def _lower_copies_as_their_views() -> None:
+    """Within a fusion they are the same, and each result that leaves one is a new tensor."""
+    for op, rule in list(RULES.items()):
+        copies = getattr(aten, f"{op.overloadpacket.__name__}_copy", None)
+        if op.namespace == "aten" and op.is_view and hasattr(copies, op._overloadname):
+            RULES.setdefault(getattr(copies, op._overloadname), rule)
+
+
+_lower_copies_as_their_views()
