@@ -50,6 +50,12 @@ def _tiling_at_most(axes: int) -> AbstractContextManager[None]:
     return _replacing("codegen.cpp", "TilingSelect.select_tiling", replace)
 
 
+def _of_copies(concatenate: Callable[[list[Any], int], object]) -> object:
+    """Then no operand is computed straight into its part of the result."""
+    clone = importlib.import_module("torch._inductor.lowering").clone
+    return lambda operands, dim: concatenate([*map(clone, operands)], dim)
+
+
 def switches() -> dict[str, AbstractContextManager[None]]:
     """Those that change the least come first, since the last ones hide the bugs of many others."""
     return {
@@ -59,9 +65,7 @@ def switches() -> dict[str, AbstractContextManager[None]]:
         ),
         "joint_graph_constant_folding": _setting(joint_graph_constant_folding=False),
         "pattern_matcher": _setting(pattern_matcher=False),
-        "ConcatKernel.realize_into": _replacing(
-            "ir", "ConcatKernel.can_realize_into_without_copy", lambda _: _never
-        ),
+        "ConcatKernel.realize_into": _replacing("ir", "ConcatKernel.create", _of_copies),
         "inplace_buffers": _setting(inplace_buffers=False, allow_buffer_reuse=False),
         "fusable_weak_dep": _replacing("scheduler", "Scheduler.fusable_weak_dep", lambda _: _never),
         "outer_loop_fusion": _replacing(
