@@ -11,6 +11,7 @@ import functools
 import json
 import os
 import random
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -28,6 +29,11 @@ from fissure.targets.inductor import Inductor
 
 # A worker has no other way to talk to this script.
 _TALLY = "FISSURE_BENCHMARK_TALLY"
+
+# Products, convolutions, attention, transforms and factorizations. Any other op is memory-bound.
+_BOUND_BY_ARITHMETIC = re.compile(
+    r": aten\.(\w*mm|\w*mv|_trilinear|convolution\w*|\w*attention\w*|_fft\w*|_?linalg_\w*)$"
+)
 
 
 def note(**counts: float) -> None:
@@ -151,7 +157,9 @@ def main() -> None:
     else:
         unfused = {name: count for name, count in tally.most_common() if ": " in name}
         print(*(f"{count:6}  {name}" for name, count in unfused.items()), sep="\n")
+        left = sum(n for name, n in unfused.items() if not _BOUND_BY_ARITHMETIC.search(name))
         print(f"{tally['fused']} ops are fused, and {sum(unfused.values())} are not")
+        print(f"{tally['fused'] / (tally['fused'] + left):.1%} of the memory-bound ops are fused")
 
 
 if __name__ == "__main__":

@@ -192,7 +192,7 @@ def main() -> None:
             compare("No reduction", generated, work, arguments, "--reduce-time=1ms")
         if arguments.only != "fuzzing":
             bugs = json.loads(KNOWN.read_text())["bugs"]
-            ten = [KNOWN.parent / bug["case"] for bug in bugs[:: len(bugs) // 10][:10]]
+            ten = [KNOWN.parent / bug["cases"][0] for bug in bugs[:: len(bugs) // 10][:10]]
             firing = itertools.cycle(record(work / "known", "replay", *ten))
             mixed = [next(firing) if i % 10 == 0 else stem for i, stem in enumerate(generated)]
             compare("Every tenth case a known bug", mixed, work, arguments, "--known", KNOWN)
