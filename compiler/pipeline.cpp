@@ -27,23 +27,23 @@ std::set<int> written_by(const Body& body, const Aliases& aliases) {
 bool compile(Planning& planning, const Fusion& fusion, std::span<const Argument> arguments,
              Plan& plan) {
   Hook& hook = planning.hook;
-  hook.on_begin(fusion, arguments);
+  hook.show(Request{fusion, planning});
   std::vector<Described> inputs = describe(planning.algebra, fusion, arguments);
-  hook.on_inputs(fusion, inputs);
+  hook.show(inputs);
   std::vector<Resolved> resolved = resolve_shapes(fusion, inputs);
-  hook.on_shapes(fusion, resolved);
+  hook.show(resolved);
   Aliases aliases = find_aliases(planning.algebra, fusion, arguments, inputs, resolved);
-  hook.on_aliases(fusion, aliases);
+  hook.show(aliases);
   explain_aliases(planning, aliases);
 
   Graph graph = lower(planning, fusion, resolved, aliases);
-  hook.on_graph(planning, fusion, graph);
+  hook.show(graph);
   if (planning.verify) verify(graph);
 
   Segmentation segmentation =
       segment(planning, graph, as_parts(fusion, inputs), aliases, find_stages(planning, graph));
   defer_hazards(planning, graph, aliases, segmentation);
-  hook.on_segments(planning, fusion, graph, segmentation);
+  hook.show(segmentation);
 
   std::vector<Work> work;
   for (const Segment& segment : segmentation.segments) {
@@ -53,22 +53,23 @@ bool compile(Planning& planning, const Fusion& fusion, std::span<const Argument>
       work.emplace_back(segment.members[0].stage);
       continue;
     }
+    hook.show(segment);
     Body body = body_of(planning, graph, segmentation, segment);
-    hook.on_body(planning, segment, body, segmentation.buffers);
+    hook.show(body);
     const Scheduler& scheduler = choose_scheduler(planning, body);
-    hook.on_scheduler(scheduler.name, fusion, graph, segment);
-    Workshop workshop{planning, segmentation.buffers, written_by(body, aliases)};
-    scheduler.schedule(workshop, body);
-    for (Scheduled& scheduled : workshop.kernels) {
+    hook.show(SchedulerChoice{scheduler.name});
+    Scheduling scheduling{planning, segmentation.buffers, written_by(body, aliases)};
+    scheduler.schedule(scheduling, body);
+    for (Scheduled& scheduled : scheduling.kernels) {
       if (!parameters_fit(scheduled)) return false;
-      hook.on_kernel(body, scheduled);
+      hook.show(scheduled);
       if (planning.verify) kernel::verify(scheduled.kernel);
       work.emplace_back(std::move(scheduled));
     }
   }
   if (work.size() > 1) planning.features.insert("segment:several-kernels");
 
-  hook.on_guards(planning.algebra.guards);
+  hook.show(planning.algebra.guards);
   explain_guards(planning);
   build_plan(plan, fusion, aliases, graph, segmentation, std::move(work), planning.algebra.guards);
   return true;
@@ -81,9 +82,9 @@ std::shared_ptr<Plan> make_plan(const Fusion& fusion, const Options& options,
   auto plan = std::make_shared<Plan>();
   const int device = plan->device = place.device;
   plan->deterministic = place.deterministic;
-  plan->description = options.device                ? *options.device
-                      : device == Place::kSimulator ? DeviceDescription()
-                                                    : cuda::describe(device);
+  plan->description = device == Place::kSimulator ? options.device.value_or(DeviceDescription())
+                      : options.device            ? cuda::limited_to(*options.device, device)
+                                                  : cuda::describe(device);
   Hook no_hook;
   for (int shrink = 1; shrink <= 64; shrink *= 4) {
     Planning planning{Switches(options), plan->description, options.hook ? *options.hook : no_hook,

@@ -31,6 +31,11 @@ enum class Pass : std::uint8_t {
   InnerOuter,
   Scan,
   Atomics,
+  Cluster,
+  SharedRows,
+  Unroll,
+  Horizontal,
+  GridBarrier,
 };
 
 class Switches {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 #include "compiler/planning.h"
 
@@ -9,7 +10,7 @@ namespace fissure {
 namespace {
 
 // In the order of Pass.
-constexpr std::array<Switch, 17> kSwitches{{
+constexpr std::array<Switch, 22> kSwitches{{
     {"cse", "Compute equal values once."},
     {"constants", "Compute on the host what is the same in every element."},
     {"casts", "Drop a cast that loses nothing from a chain of casts."},
@@ -28,6 +29,11 @@ constexpr std::array<Switch, 17> kSwitches{{
     {"inner-outer", "Reduce rows and columns in one kernel."},
     {"scan", "Share a scan among the threads of a block."},
     {"atomics", "Scatter in a kernel even where the order of the threads decides the result."},
+    {"cluster", "Share a row among the blocks of a cluster.", true},
+    {"shared-rows", "Keep a row in shared memory between the passes over it.", true},
+    {"unroll", "Give one thread all of a short reduction, or both halves of a cat.", true},
+    {"horizontal", "Launch small kernels that are independent of each other as one."},
+    {"grid-barrier", "Let blocks wait for each other, in place of a second kernel.", true},
 }};
 
 std::size_t position_of(const std::string& name) {
@@ -72,6 +78,12 @@ void check_device(const DeviceDescription& device) {
   check_range("row_registers", device.row_registers, 1, 256);
   check_range("grid_blocks", device.grid_blocks, 1, largest.grid_blocks);
   check_range("index_limit", device.index_limit, 1, largest.index_limit);
+  check_range("opt_in_shared_bytes", device.opt_in_shared_bytes, 0, 1 << 20);
+  check_range("cluster_blocks", device.cluster_blocks, 1, largest.cluster_blocks);
+  if (!std::has_single_bit(static_cast<unsigned>(device.cluster_blocks))) {
+    refuse("device: cluster_blocks is {}, and must be a power of two", device.cluster_blocks);
+  }
+  check_range("cache_bytes", device.cache_bytes, 0, std::numeric_limits<int>::max());
 }
 
 }  // namespace fissure

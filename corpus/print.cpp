@@ -118,7 +118,7 @@ class Printer {
   }
 
   [[nodiscard]] int version() const {
-    int needed = case_.program || case_.options.disabled.contains("atomics") ? 2 : 1;
+    int needed = case_.program ? 2 : format_version(case_.options);
     for (const Node& node : fusion_.nodes()) {
       needed = std::max({needed, format_version(node.op), format_version(node.dtype)});
     }

@@ -74,6 +74,22 @@ int format_version(Op op) {
 
 int format_version(DType dtype) { return dtype <= DType::Bool ? 1 : 2; }
 
+int format_version(const Options& options) {
+  bool is_new = false;
+  for (const char* name :
+       {"atomics", "cluster", "shared-rows", "unroll", "horizontal", "grid-barrier"}) {
+    is_new |= options.disabled.contains(name) || options.forced.contains(name);
+  }
+  if (options.device) {
+    constexpr int kFirstVersionFields = 7;
+    int position = 0;
+    visit_device_fields(*options.device, [&](std::string_view, auto field, int usual) {
+      is_new |= ++position > kFirstVersionFields && field != usual;
+    });
+  }
+  return is_new ? 2 : 1;
+}
+
 DType natural_dtype(const Scalar& value) {
   if (std::holds_alternative<double>(value)) return DType::F64;
   return std::holds_alternative<bool>(value) ? DType::Bool : DType::I64;

@@ -47,6 +47,12 @@ void visit_device_fields(Device& device, Visitor visit) {
   visit("row_registers", device.row_registers, 64);
   visit("grid_blocks", device.grid_blocks, 0x7fff'ffff);
   visit("index_limit", device.index_limit, 0x7fff'ffff);
+  visit("opt_in_shared_bytes", device.opt_in_shared_bytes, 232448);
+  visit("cluster_blocks", device.cluster_blocks, 16);
+  visit("cache_bytes", device.cache_bytes, 52428800);
 }
+
+/// The first version of the format that has these switches and fields of the device.
+int format_version(const Options& options);
 
 }  // namespace fissure::corpus

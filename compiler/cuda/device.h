@@ -39,6 +39,9 @@ int device_count();
 
 DeviceDescription describe(int device);
 
+/// The description, less what would make a launch on this device fail.
+DeviceDescription limited_to(DeviceDescription description, int device);
+
 /// A compiled kernel, loaded on one device until its last owner lets go.
 class Function;
 

@@ -37,6 +37,8 @@ namespace fissure::cuda {
   X(cuMemcpyAsync)                     \
   X(cuMemsetD8Async)                   \
   X(cuMemHostAlloc)                    \
+  X(cuFuncSetAttribute)                \
+  X(cuLaunchCooperativeKernel)         \
   X(cuLaunchKernel)
 
 struct Driver {

@@ -15,6 +15,7 @@ namespace {
 // Enough for the largest batch of a campaign, and some tens of megabytes on the device.
 constexpr std::size_t kCachedFunctions = 4096;
 constexpr std::size_t kModulesPerUnload = 64;
+constexpr int kPortableClusterBlocks = 8;
 
 struct Module {
   CUcontext context = nullptr;
@@ -40,14 +41,26 @@ std::shared_ptr<const Module> load_module(const std::string& image, CUcontext co
 
 class Function {
  public:
-  Function(std::shared_ptr<const Module> owner, const std::string& name)
-      : module(std::move(owner)) {
+  Function(std::shared_ptr<const Module> owner, const Source& source)
+      : module(std::move(owner)), dynamic_shared_bytes(source.dynamic_shared_bytes) {
     const CurrentContext current(module->context);
-    check(driver().cuModuleGetFunction(&handle, module->handle, name.c_str()), "finding a kernel");
+    check(driver().cuModuleGetFunction(&handle, module->handle, source.name.c_str()),
+          "finding a kernel");
+    if (dynamic_shared_bytes > 0) {
+      check(driver().cuFuncSetAttribute(handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                        dynamic_shared_bytes),
+            "opting in to shared memory");
+    }
+    if (source.cluster_blocks > kPortableClusterBlocks) {
+      check(driver().cuFuncSetAttribute(handle, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+                                        1),
+            "opting in to large clusters");
+    }
   }
 
   std::shared_ptr<const Module> module;
   CUfunction handle = nullptr;
+  int dynamic_shared_bytes;
 };
 
 namespace {
@@ -66,7 +79,7 @@ class FunctionCache {
   /// Where two threads have compiled one source, both get the first one's function.
   std::shared_ptr<const Function> insert(const Source& source, int device,
                                          const std::shared_ptr<const Module>& module) {
-    auto function = std::make_shared<const Function>(module, source.name);
+    auto function = std::make_shared<const Function>(module, source);
     const std::scoped_lock lock(mutex_);
     const auto [position, is_new] = positions_.try_emplace({device, source.name});
     if (!is_new) return position->second->function;
@@ -135,9 +148,14 @@ void launch(const Function& function, const kernel::Kernel& kernel, const kernel
   for (const Bits& scalar : launch.scalars) *next++ = &scalar;
 
   const CurrentContext current(function.module->context);
-  check(driver().cuLaunchKernel(function.handle, launch.blocks, 1, 1, kernel.block_threads, 1, 1, 0,
-                                static_cast<CUstream>(place.stream),
-                                const_cast<void**>(parameters.data()), nullptr),
+  auto* const stream = static_cast<CUstream>(place.stream);
+  auto* const values = const_cast<void**>(parameters.data());
+  check(kernel.cooperative
+            ? driver().cuLaunchCooperativeKernel(function.handle, launch.blocks, 1, 1,
+                                                 kernel.block_threads, 1, 1,
+                                                 function.dynamic_shared_bytes, stream, values)
+            : driver().cuLaunchKernel(function.handle, launch.blocks, 1, 1, kernel.block_threads, 1,
+                                      1, function.dynamic_shared_bytes, stream, values, nullptr),
         "launching a kernel");
 }
 

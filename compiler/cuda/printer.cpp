@@ -4,6 +4,7 @@
 
 #include <unordered_set>
 
+#include "compiler/cuda/cooperation.h"
 #include "compiler/cuda/hash.h"
 #include "compiler/cuda/spelling.h"
 #include "compiler/cuda/vector.h"
@@ -16,6 +17,9 @@ using kernel::Instruction;
 using kernel::Reg;
 using kernel::Space;
 using kernel::Type;
+
+// Beyond this, CUDA takes shared memory only as one array whose size the launch gives.
+constexpr int kMostStaticSharedBytes = 48 * 1024;
 
 // Index arithmetic never overflows, and plain signed operators tell NVRTC so. The other ops on
 // Index are spelled as they are for integers. {0}, {1} and {2} are the first, middle and last
@@ -42,24 +46,41 @@ class Printer {
     for (const auto& [name, definition] : helpers_) {
       rest += fmt::format("  const auto {} = {};\n", name, definition);
     }
-    for (int slot = 0; slot < std::ssize(kernel_.buffers); ++slot) {
-      const kernel::Buffer& buffer = kernel_.buffers[slot];
-      if (buffer.space != Space::Shared) continue;
-      rest += fmt::format("  __shared__ __align__({}) {} {}[{}];\n", kernel::kVectorBytes,
-                          cuda_type(buffer.dtype), buffer_name(slot), buffer.elements);
-    }
-    rest += fmt::format("\n{}}}\n", body_);
+    const int shared_bytes = static_cast<int>(kernel::shared_bytes(kernel_));
+    const bool is_dynamic = shared_bytes > kMostStaticSharedBytes;
+    rest += fmt::format("{}\n{}}}\n", shared_arrays(is_dynamic), body_);
 
-    const std::string bounds =
-        kernel_.resident_blocks == 0
-            ? fmt::format("{}", kernel_.block_threads)
-            : fmt::format("{}, {}", kernel_.block_threads, kernel_.resident_blocks);
-    const std::string name = fmt::format("{}_{:016x}", kernel_.title, stable_hash(bounds + rest));
-    return {name, fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}{}", bounds,
-                              name, rest)};
+    std::string attributes = kernel_.resident_blocks == 0
+                                 ? fmt::format("__launch_bounds__({})", kernel_.block_threads)
+                                 : fmt::format("__launch_bounds__({}, {})", kernel_.block_threads,
+                                               kernel_.resident_blocks);
+    if (kernel_.cluster_blocks > 1) {
+      attributes += fmt::format(" __cluster_dims__({}, 1, 1)", kernel_.cluster_blocks);
+    }
+    const std::string name =
+        fmt::format("{}_{:016x}", kernel_.title, stable_hash(attributes + rest));
+    return {name, fmt::format("extern \"C\" __global__ void {} {}{}", attributes, name, rest),
+            is_dynamic ? shared_bytes : 0, kernel_.cluster_blocks};
   }
 
  private:
+  [[nodiscard]] std::string shared_arrays(bool is_dynamic) const {
+    std::string text = is_dynamic ? "  extern __shared__ uint4 dynamic[];\n" : "";
+    std::int64_t offset = 0;
+    for (int slot = 0; slot < std::ssize(kernel_.buffers); ++slot) {
+      const kernel::Buffer& buffer = kernel_.buffers[slot];
+      if (buffer.space != Space::Shared) continue;
+      const std::string_view type = cuda_type(buffer.dtype);
+      text += is_dynamic
+                  ? fmt::format("  {0}* const {1} = ({0}*)(dynamic + {2});  // [{3}]\n", type,
+                                buffer_name(slot), offset / kernel::kVectorBytes, buffer.elements)
+                  : fmt::format("  __shared__ __align__({}) {} {}[{}];\n", kernel::kVectorBytes,
+                                type, buffer_name(slot), buffer.elements);
+      offset += kernel::shared_bytes(buffer.dtype, buffer.elements);
+    }
+    return text;
+  }
+
   [[nodiscard]] DType dtype(Type type) const { return kernel::dtype_of(type, kernel_.index_bits); }
   [[nodiscard]] DType dtype(Reg reg) const { return dtype(kernel_.registers[reg]); }
 
@@ -128,6 +149,12 @@ class Printer {
     const bool predicated = instruction.predicate != kernel::kNoReg;
     const std::string array = buffer_name(instruction.slot);
     const std::string guard = predicated ? values_[instruction.predicate] : "";
+    if (instruction.access == kernel::Access::Peer) {
+      return define(instruction.result,
+                    fmt::format("*({}*){}", cuda_type(buffer.dtype),
+                                peer_address(fmt::format("{} + {}", array, index),
+                                             values_[instruction.operands[1]], helpers_)));
+    }
     if (buffer.space == Space::Shared && instruction.width == 1) {
       const std::string element = fmt::format("{}[{}]", array, index);
       return define(instruction.result,
@@ -181,6 +208,14 @@ class Printer {
          index, predicated ? ", " : "", predicated ? values_[instruction.predicate] : "");
   }
 
+  void copy(const Instruction& instruction, std::string_view from, std::string_view to) {
+    const bool predicated = instruction.predicate != kernel::kNoReg;
+    line("{};", async_copy(fmt::format("{} + {}", buffer_name(instruction.target), to),
+                           fmt::format("{} + {}", buffer_name(instruction.slot), from),
+                           instruction.width * size_of(kernel_.buffers[instruction.slot].dtype),
+                           predicated ? values_[instruction.predicate] : "", helpers_));
+  }
+
   void print(const Instruction& instruction) {
     std::vector<std::string> x;
     x.reserve(instruction.operands.size());
@@ -226,11 +261,19 @@ class Printer {
         return store(instruction, x);
       case Code::Prefetch:
         return prefetch(instruction, x[0]);
+      case Code::AsyncCopy:
+        return copy(instruction, x[0], x[1]);
+      case Code::AwaitCopies:
+        return line("{};", await_copies(static_cast<int>(instruction.bits), helpers_));
       case Code::Shuffle:
         return define(result, fmt::format("__shfl_sync(0xffffffff, {}{}, {})",
                                           size_of(dtype(result)) < 4 ? "(int)" : "", x[0], x[1]));
       case Code::Barrier:
-        return line("__syncthreads();");
+        return line("{};", block_barrier(static_cast<int>(instruction.bits)));
+      case Code::ClusterBarrier:
+        return line("{};", cluster_barrier(helpers_));
+      case Code::GridBarrier:
+        return line("{};", grid_barrier(helpers_));
       case Code::Loop:
         // The schedulers unroll what should be, and count on the registers that this leaves.
         line("#pragma unroll 1");

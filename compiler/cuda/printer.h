@@ -13,6 +13,8 @@ namespace fissure::cuda {
 struct Source {
   std::string name;
   std::string text;
+  int dynamic_shared_bytes = 0;  // That it must opt in to, and be launched with.
+  int cluster_blocks = 1;
 };
 
 Source print(const kernel::Kernel& kernel);

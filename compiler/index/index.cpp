@@ -7,7 +7,7 @@
 namespace fissure {
 namespace {
 
-using Terms = std::vector<Linear::Term>;
+using Terms = std::vector<Linear::Summand>;
 
 constexpr int kHeaviest = 1 << 20;
 

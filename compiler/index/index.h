@@ -16,13 +16,13 @@ namespace fissure {
 struct Atom;
 
 struct Linear {
-  struct Term {
+  struct Summand {
     const Atom* atom;
     Size coefficient;
   };
   Algebra* algebra = nullptr;
-  std::vector<Term> terms;  // By the atom's id.
-  int weight = 0;           // The atoms in it, written out as a tree; saturates.
+  std::vector<Summand> terms;  // By the atom's id.
+  int weight = 0;              // The atoms in it, written out as a tree; saturates.
   int id = 0;
   mutable std::optional<std::pair<Size, Size>> range;  // Both ends, once they were needed.
 };
@@ -36,8 +36,8 @@ struct Index {
   Index(Size value) : offset(value) {}
   Index(const Linear* terms, Size value) : linear(terms), offset(value) {}
 
-  [[nodiscard]] std::span<const Linear::Term> terms() const {
-    return linear != nullptr ? std::span(linear->terms) : std::span<const Linear::Term>();
+  [[nodiscard]] std::span<const Linear::Summand> terms() const {
+    return linear != nullptr ? std::span(linear->terms) : std::span<const Linear::Summand>();
   }
   [[nodiscard]] int weight() const { return linear != nullptr ? linear->weight : 0; }
   bool operator==(const Index&) const = default;

@@ -4,10 +4,10 @@ namespace fissure {
 
 void ProgramBuilder::check(const Guard& guard) {
   const Slot value = slot_of(guard.condition.value);
-  program_.steps_.push_back({.code = Program::Code::Check,
-                             .relation = guard.condition.relation,
-                             .topic = guard.topic,
-                             .operands = {value}});
+  program_.operations_.push_back({.code = Program::Code::Check,
+                                  .relation = guard.condition.relation,
+                                  .topic = guard.topic,
+                                  .operands = {value}});
 }
 
 Slot ProgramBuilder::slot_of(Size size) {
@@ -82,11 +82,11 @@ Slot ProgramBuilder::arithmetic(Program::Code code, Slot a, Slot b) {
   return entry->second;
 }
 
-Slot ProgramBuilder::append(Program::Step step) {
-  step.result = static_cast<Slot>(program_.initial_.size());
+Slot ProgramBuilder::append(Program::Operation operation) {
+  operation.result = static_cast<Slot>(program_.initial_.size());
   program_.initial_.push_back(0);
-  program_.steps_.push_back(step);
-  return step.result;
+  program_.operations_.push_back(operation);
+  return operation.result;
 }
 
 }  // namespace fissure

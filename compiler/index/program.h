@@ -1,5 +1,5 @@
-// Sizes and guards compiled to a flat list of steps: all that a cached call has to evaluate. It
-// holds nothing of the Algebra that it was made from.
+// Sizes and guards compiled to a flat list of operations: all that a cached call has to evaluate.
+// It holds nothing of the Algebra that it was made from.
 #pragma once
 
 #include <map>
@@ -27,13 +27,13 @@ class Program {
   template <typename Read>
   std::optional<Topic> run(const Read& read, std::int64_t* values) const {
     std::copy(initial_.begin(), initial_.end(), values);
-    for (const Step& step : steps_) {
-      const std::int64_t a = values[step.operands[0]];
-      const std::int64_t b = values[step.operands[1]];
-      std::int64_t& result = values[step.result];
-      switch (step.code) {
+    for (const Operation& operation : operations_) {
+      const std::int64_t a = values[operation.operands[0]];
+      const std::int64_t b = values[operation.operands[1]];
+      std::int64_t& result = values[operation.result];
+      switch (operation.code) {
         case Code::Read:
-          result = read(step.probe);
+          result = read(operation.probe);
           break;
         case Code::Add:
           if (__builtin_add_overflow(a, b, &result)) return Topic::Size;
@@ -42,10 +42,10 @@ class Program {
           if (__builtin_mul_overflow(a, b, &result)) return Topic::Size;
           break;
         case Code::Compute:
-          result = compute(step.kind, step.function, a, b, values[step.operands[2]]);
+          result = compute(operation.kind, operation.function, a, b, values[operation.operands[2]]);
           break;
         case Code::Check:
-          if (!Condition::holds(step.relation, a)) return step.topic;
+          if (!Condition::holds(operation.relation, a)) return operation.topic;
       }
     }
     return std::nullopt;
@@ -54,7 +54,7 @@ class Program {
  private:
   friend class ProgramBuilder;
   enum class Code : std::uint8_t { Read, Add, Multiply, Compute, Check };
-  struct Step {
+  struct Operation {
     Code code = Code::Read;
     Factor::Kind kind = Factor::Kind::Symbol;
     Condition::Relation relation = Condition::Relation::Zero;
@@ -66,7 +66,7 @@ class Program {
   };
 
   std::vector<std::int64_t> initial_{0};
-  std::vector<Step> steps_;
+  std::vector<Operation> operations_;
 };
 
 class ProgramBuilder {
@@ -82,7 +82,7 @@ class ProgramBuilder {
   Slot combine(Size size);
   Slot literal(std::int64_t value);
   Slot arithmetic(Program::Code code, Slot a, Slot b);
-  Slot append(Program::Step step);
+  Slot append(Program::Operation operation);
 
   Program program_;
   std::vector<Slot> factors_;  // By id; 0 until it is computed.

@@ -128,7 +128,7 @@ Division divide_anew(Index dividend, Size divisor) {
 
 /// One step of recombine, for the term `coefficient * (y % b)`.
 std::optional<Index> join_residue(Index index, const Atom& residue, Size coefficient) {
-  const auto is_partner = [&](const Linear::Term& term) {
+  const auto is_partner = [&](const Linear::Summand& term) {
     return term.atom != &residue && term.atom->kind != Atom::Kind::Variable &&
            term.coefficient.hint() == coefficient.hint() * residue.size.hint();
   };

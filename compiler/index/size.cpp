@@ -9,7 +9,7 @@
 namespace fissure {
 namespace {
 
-using Terms = std::vector<Polynomial::Term>;
+using Terms = std::vector<Polynomial::Monomial>;
 
 // A product of sums is multiplied out up to this many terms, and grouped beyond.
 constexpr std::size_t kMostTerms = 6;
@@ -30,7 +30,7 @@ Algebra& algebra_of(Size a, Size b = {}, Size c = {}) {
   return *(!a.is_literal() ? a : !b.is_literal() ? b : c).polynomial->algebra;
 }
 
-std::span<const Polynomial::Term> terms_of(Size size) {
+std::span<const Polynomial::Monomial> terms_of(Size size) {
   if (size.is_literal()) return {};
   return size.polynomial->terms;
 }

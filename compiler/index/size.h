@@ -71,12 +71,12 @@ struct Product {
 };
 
 struct Polynomial {
-  struct Term {
+  struct Monomial {
     const Product* product;
     std::int64_t coefficient;
   };
   Algebra* algebra = nullptr;
-  std::vector<Term> terms;  // By the product's id.
+  std::vector<Monomial> terms;  // By the product's id.
   std::int64_t hint = 0;
   int id = 0;
 };

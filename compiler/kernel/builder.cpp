@@ -108,6 +108,12 @@ Reg Builder::load(int slot, Reg element, int width, Reg predicate) {
                          : define(std::move(instruction), type);
 }
 
+Reg Builder::load_from_peer(int slot, Reg element, Reg rank) {
+  return define(
+      {.code = Code::Load, .access = Access::Peer, .slot = slot, .operands = {element, rank}},
+      type_of(kernel_.buffers[slot].dtype));
+}
+
 void Builder::store(int slot, Reg element, std::span<const Reg> values, Reg predicate,
                     Access access, Op joins) {
   std::vector<Reg> operands{element};
@@ -131,11 +137,31 @@ void Builder::prefetch(int slot, Reg element, Reg predicate) {
       {.code = Code::Prefetch, .slot = slot, .predicate = predicate, .operands = {element}});
 }
 
+void Builder::async_copy(int slot, Reg element, int target, Reg place, int width, Reg predicate) {
+  kernel_.body.push_back({.code = Code::AsyncCopy,
+                          .width = width,
+                          .slot = slot,
+                          .target = target,
+                          .predicate = predicate,
+                          .operands = {element, place}});
+}
+
+void Builder::await_copies(int batches_left) {
+  kernel_.body.push_back({.code = Code::AwaitCopies, .bits = static_cast<Bits>(batches_left)});
+}
+
 Reg Builder::shuffle(Reg value, Reg lane) {
   return define({.code = Code::Shuffle, .operands = {value, lane}}, type(value));
 }
 
 void Builder::barrier() { kernel_.body.push_back({.code = Code::Barrier}); }
+
+void Builder::cluster_barrier() { kernel_.body.push_back({.code = Code::ClusterBarrier}); }
+
+void Builder::grid_barrier() {
+  kernel_.cooperative = true;
+  kernel_.body.push_back({.code = Code::GridBarrier});
+}
 
 Reg Builder::begin_loop(Reg start, Reg stop, Reg step) {
   scopes_.emplace_back();

@@ -17,6 +17,7 @@ class Builder {
   int add_buffer(Buffer buffer);
   int add_parameter(Type type);
   void set_resident_blocks(int blocks) { kernel_.resident_blocks = blocks; }
+  void set_cluster_blocks(int blocks) { kernel_.cluster_blocks = blocks; }
   void set_transient(int slot) { kernel_.buffers[slot].transient = true; }
 
   Reg constant(Type type, Bits bits);
@@ -37,13 +38,18 @@ class Builder {
 
   /// Gives the first of `width` registers.
   Reg load(int slot, Reg element, int width = 1, Reg predicate = kNoReg);
+  Reg load_from_peer(int slot, Reg element, Reg rank);
   void store(int slot, Reg element, std::span<const Reg> values, Reg predicate = kNoReg,
              Access access = Access::Plain, Op joins = Op::Copy);
   /// Gives the first of four registers.
   Reg philox(Reg key, Reg low, Reg high);
   void prefetch(int slot, Reg element, Reg predicate);
+  void async_copy(int slot, Reg element, int target, Reg place, int width, Reg predicate);
+  void await_copies(int batches_left = 0);
   Reg shuffle(Reg value, Reg lane);
   void barrier();
+  void cluster_barrier();
+  void grid_barrier();
 
   Reg begin_loop(Reg start, Reg stop, Reg step);
   void begin_if(Reg condition);

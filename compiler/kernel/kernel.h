@@ -4,6 +4,14 @@
 // A kernel is a flat list of instructions in which Loop and If open a scope and End closes it. A
 // register is defined once, is visible to the end of its scope, and changes only if a Variable
 // defined it. Grids and blocks have one dimension, and a block is a whole number of warps.
+//
+// Threads work together at four levels:
+//
+//   level     they exchange values through          and wait at
+//   warp      Shuffle
+//   block     shared buffers                        Barrier
+//   cluster   each other's shared buffers           ClusterBarrier
+//   grid      global buffers                        GridBarrier
 #pragma once
 
 #include <fissure/op.h>
@@ -20,6 +28,7 @@ inline constexpr int kWarpSize = 32;
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kPhiloxWords = 4;
 inline constexpr int kParameterBytes = 4096;
+inline constexpr int kLeastCopyBytes = 4;
 
 /// The dtypes but for the complex ones, in their order, and the signed integer of
 /// `Kernel::index_bits` bits. Arithmetic on the other integers wraps; on Index, overflow is an
@@ -74,16 +83,31 @@ enum class Code : std::uint8_t {
   Assign,    // (variable, value)
   // (element index): fills `width` consecutive registers from buffer `slot`, with zeros where the
   // predicate is false. The address is a multiple of the bytes moved, which are at most 16.
+  // With Access::Peer it takes (element index, rank of a block in this cluster).
   Load,
   Store,  // (element index, `width` values)
   // (element index): starts that element's line of global buffer `slot` on its way into the L2
   // cache. It changes no result, and races with nothing, but the element must exist.
   Prefetch,
+  // (element index, element index): starts to copy `width` elements of global buffer `slot` to
+  // shared buffer `target`, or zeros where the predicate is false. It moves 4, 8 or 16 bytes,
+  // between multiples of that. Nothing may touch them in the target until this thread has awaited
+  // them.
+  AsyncCopy,
+  // The copies since the last AwaitCopies are a batch. It waits for all but the latest `bits`
+  // batches of this thread. All threads of the block run it.
+  AwaitCopies,
   Shuffle,  // (value of any type, Index lane from 0 to 31): that lane's value. All 32 lanes run it.
-  Barrier,  // All threads of the block run it.
-  Loop,     // (start, stop, step > 0) of type Index; the result counts. Threads may differ in all
-            // three.
-  If,       // (bool)
+  // All threads of the block run it; or, unless `bits` is 0, the first `bits` of them, which are
+  // whole warps, while the others are idle.
+  Barrier,
+  // All threads of the cluster run it. It orders their accesses to shared memory only.
+  ClusterBarrier,
+  // All threads of a cooperative kernel run it, and it orders all their accesses.
+  GridBarrier,
+  Loop,  // (start, stop, step > 0) of type Index; the result counts. Threads may differ in all
+         // three.
+  If,    // (bool)
   End,
 };
 
@@ -93,6 +117,9 @@ enum class Access : std::uint8_t {
   // As Atomic, but it stores the instruction's `op` of the old and the new value: Add, Maximum or
   // Minimum, on 32 or 64 bits.
   Join,
+  // A load of one element from another block's shared buffer. That block must not end before a
+  // ClusterBarrier that follows the load.
+  Peer,
 };
 
 struct Instruction {
@@ -101,8 +128,9 @@ struct Instruction {
   Access access = Access::Plain;
   int width = 1;  // A power of two.
   int slot = 0;
+  int target = 0;
   Reg result = kNoReg;
-  Reg predicate = kNoReg;  // A bool that a Load, Store or Prefetch depends on, if any.
+  Reg predicate = kNoReg;  // A bool that an access to memory depends on, if any.
   std::vector<Reg> operands;
   Bits bits = 0;
 };
@@ -121,8 +149,10 @@ struct Buffer {
 struct Kernel {
   std::string title;  // The scheduler's name: lower-case letters and underscores.
   int block_threads = kWarpSize;
-  int resident_blocks = 0;  // If not 0, registers are capped so that this many blocks fit an SM.
-  int index_bits = 32;      // 32 or 64.
+  int resident_blocks = 0;   // If not 0, registers are capped so that this many blocks fit an SM.
+  int index_bits = 32;       // 32 or 64.
+  int cluster_blocks = 1;    // So many neighbouring blocks run at the same time, as a cluster.
+  bool cooperative = false;  // All blocks run at the same time, so all must fit the device.
   std::vector<Buffer> buffers;
   std::vector<Type> parameters;
   std::vector<Type> registers;
@@ -136,10 +166,20 @@ struct Pointer {
 };
 
 struct Launch {
-  std::int64_t blocks = 1;        // At least 1.
+  std::int64_t blocks = 1;        // At least 1, and whole clusters.
   std::vector<Pointer> pointers;  // One per global buffer.
   std::vector<Bits> scalars;      // One per parameter; an Index is sign-extended to 64 bits.
 };
+
+/// What the buffer takes of a block's shared memory, and what all of a kernel's take.
+constexpr std::int64_t shared_bytes(DType dtype, std::int64_t elements) {
+  return (elements * size_of(dtype) + kVectorBytes - 1) / kVectorBytes * kVectorBytes;
+}
+inline std::int64_t shared_bytes(const Kernel& kernel) {
+  std::int64_t bytes = 0;
+  for (const Buffer& buffer : kernel.buffers) bytes += shared_bytes(buffer.dtype, buffer.elements);
+  return bytes;
+}
 
 /// Fails with an InternalError unless the kernel is well typed and well scoped.
 void verify(const Kernel& kernel);

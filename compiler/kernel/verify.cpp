@@ -55,6 +55,11 @@ class Verifier {
     require(kernel_.resident_blocks >= 0, "the number of resident blocks is negative");
     require(kernel_.index_bits == 32 || kernel_.index_bits == 64,
             "an index has neither 32 nor 64 bits");
+    require(kernel_.cluster_blocks > 0 &&
+                std::has_single_bit(static_cast<unsigned>(kernel_.cluster_blocks)),
+            "a cluster's size is not a power of two");
+    require(kernel_.cluster_blocks == 1 || !kernel_.cooperative,
+            "a cooperative kernel has clusters");
     std::int64_t bytes = 0;
     for (const Buffer& buffer : kernel_.buffers) {
       if (buffer.space == Space::Global) bytes += sizeof(void*);
@@ -132,10 +137,35 @@ class Verifier {
     define(instruction.result, op.gives_bool ? Type::Bool : type);
   }
 
+  [[nodiscard]] const Buffer& buffer_in(int slot) const {
+    require(slot >= 0 && slot < std::ssize(kernel_.buffers), "a buffer is not declared");
+    return kernel_.buffers[slot];
+  }
+
+  void check_copy(const Instruction& instruction) const {
+    const Buffer& source = buffer_in(instruction.slot);
+    const Buffer& target = buffer_in(instruction.target);
+    require(source.space == Space::Global && target.space == Space::Shared &&
+                source.dtype == target.dtype,
+            "a copy is not from global to shared memory of one dtype");
+    require(instruction.width * size_of(source.dtype) >= kLeastCopyBytes,
+            "a copy moves fewer than 4 bytes");
+    takes(instruction, {Type::Index, Type::Index});
+  }
+
+  void check_peer_load(const Instruction& instruction) {
+    const Buffer& buffer = buffer_in(instruction.slot);
+    require(instruction.code == Code::Load && instruction.width == 1 &&
+                instruction.predicate == kNoReg && buffer.space == Space::Shared,
+            "an access to a peer is not a load of one element of shared memory");
+    require(kernel_.cluster_blocks > 1, "a kernel without clusters reads from a peer");
+    takes(instruction, {Type::Index, Type::Index});
+    define(instruction.result, type_of(buffer.dtype));
+  }
+
   void check_access(const Instruction& instruction) {
-    require(instruction.slot >= 0 && instruction.slot < std::ssize(kernel_.buffers),
-            "a buffer is not declared");
-    const Buffer& buffer = kernel_.buffers[instruction.slot];
+    if (instruction.access == Access::Peer) return check_peer_load(instruction);
+    const Buffer& buffer = buffer_in(instruction.slot);
     const int width = instruction.width;
     const bool is_store = instruction.code == Code::Store;
     require(width > 0 && std::has_single_bit(static_cast<unsigned>(width)) &&
@@ -152,6 +182,7 @@ class Verifier {
     require(!is_store || !buffer.read_only, "a store goes to a read-only buffer");
     require(instruction.predicate == kNoReg || read(instruction.predicate) == Type::Bool,
             "a predicate is not a bool");
+    if (instruction.code == Code::AsyncCopy) return check_copy(instruction);
     require(std::ssize(instruction.operands) == (is_store ? 1 + width : 1),
             "the number of operands is wrong");
     require(operand(instruction, 0) == Type::Index, "an operand has the wrong type");
@@ -178,7 +209,8 @@ class Verifier {
 
   void check(const Instruction& instruction) {
     const Code code = instruction.code;
-    if (code == Code::Load || code == Code::Store || code == Code::Prefetch) {
+    if (code == Code::Load || code == Code::Store || code == Code::Prefetch ||
+        code == Code::AsyncCopy) {
       return check_access(instruction);
     }
     require(instruction.predicate == kNoReg, "only accesses take a predicate");
@@ -220,6 +252,16 @@ class Verifier {
         takes(instruction, {operand(instruction, 0), Type::Index});
         return define(instruction.result, operand(instruction, 0));
       case Code::Barrier:
+        require(instruction.bits <= kernel_.block_threads && instruction.bits % kWarpSize == 0,
+                "a barrier is not for whole warps of the block");
+        return takes(instruction, {});
+      case Code::ClusterBarrier:
+        require(kernel_.cluster_blocks > 1, "a kernel without clusters has a cluster barrier");
+        return takes(instruction, {});
+      case Code::GridBarrier:
+        require(kernel_.cooperative, "a kernel with a grid barrier is not cooperative");
+        return takes(instruction, {});
+      case Code::AwaitCopies:
         return takes(instruction, {});
       case Code::Loop:
         takes(instruction, {Type::Index, Type::Index, Type::Index});

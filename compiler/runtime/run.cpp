@@ -1,6 +1,7 @@
 #include "compiler/runtime/run.h"
 
 #include "compiler/hook.h"
+#include "compiler/schedule/schedule.h"
 #include "compiler/shapes/overlap.h"
 #include "compiler/simulator/simulator.h"
 
@@ -19,9 +20,10 @@ void load_functions(const Plan& plan) {
   plan.loaded.store(true, std::memory_order_release);
 }
 
-class Run {
+class Execution {
  public:
-  Run(const Plan& plan, const Call& call) : plan_(plan), call_(call), buffers_(plan.bytes.size()) {
+  Execution(const Plan& plan, const Call& call)
+      : plan_(plan), call_(call), buffers_(plan.bytes.size()) {
     for (std::size_t i = 0; i < call.arguments.size(); ++i) {
       if (const auto* tensor = std::get_if<TensorRef>(&call.arguments[i]))
         buffers_[i].memory = {static_cast<std::byte*>(tensor->data), span_bytes(*tensor)};
@@ -82,7 +84,7 @@ class Run {
     }
     launch.scalars.reserve(work.scalars.size());
     for (const Slot slot : work.scalars) launch.scalars.push_back(call_.values[slot]);
-    if (call_.hook != nullptr) call_.hook->on_launch(work.kernel, launch);
+    if (call_.hook != nullptr) call_.hook->show(launch);
     if (machine_) {
       machine_->run(work.kernel, launch);
     } else {
@@ -111,8 +113,8 @@ class Run {
 }  // namespace
 
 std::vector<Result> run(const Plan& plan, const Call& call) {
-  std::vector<Result> results = Run(plan, call).results();
-  if (call.hook != nullptr) call.hook->on_results(call.arguments, results);
+  std::vector<Result> results = Execution(plan, call).results();
+  if (call.hook != nullptr) call.hook->show(Returned{call.arguments, results});
   return results;
 }
 

@@ -32,8 +32,8 @@ Size magnitude(Size size) { return ask(size >= 0, Topic::Simplifier) ? size : si
 
 }  // namespace
 
-Emitter::Emitter(Workshop& workshop, std::string title, int block_threads)
-    : Builder(std::move(title), block_threads), workshop(workshop) {}
+Emitter::Emitter(Scheduling& scheduling, std::string title, int block_threads)
+    : Builder(std::move(title), block_threads), scheduling(scheduling) {}
 
 Index Emitter::thread() { return bind(index(Code::ThreadIndex), threads()); }
 
@@ -43,9 +43,9 @@ Index Emitter::launch(Size blocks) {
 }
 
 void Emitter::for_each_block(Size count, const std::function<void(Index)>& body) {
-  const std::int64_t most = workshop.planning.device.grid_blocks;
+  const std::int64_t most = scheduling.planning.device.grid_blocks;
   if (ask(count <= most, Topic::IndexWidth)) return body(launch(count));
-  workshop.planning.features.insert("grid:loop");
+  scheduling.planning.features.insert("grid:loop");
   for_each(launch(most), count, most, body);
 }
 
@@ -71,7 +71,7 @@ Index Emitter::bind(Binding binding, Size extent) {
   const int number =
       kFirstRegisterVariable +
       numbers_.try_emplace({binding.reg, binding.valid}, numbers_.size()).first->second;
-  const Index bound = variable(workshop.planning.algebra, number, extent);
+  const Index bound = variable(scheduling.planning.algebra, number, extent);
   if (bound.linear != nullptr) bindings_[bound.terms()[0].atom] = binding;
   return bound;
 }
@@ -137,7 +137,7 @@ Reg Emitter::atom(const Atom& atom, bool in_range) {
 Reg Emitter::quotient(Reg dividend, Size divisor) {
   if (divisor.is_literal()) return index(Code::Quotient, {dividend, size(divisor)});
   note_reach(divisor);
-  workshop.planning.features.insert("index:magic-division");
+  scheduling.planning.features.insert("index:magic-division");
   return index(Code::MagicQuotient,
                {dividend, scalar({Type::Index, divisor, Scalar::Role::Multiplier}),
                 scalar({Type::Index, divisor, Scalar::Role::Shift})});
@@ -188,8 +188,8 @@ int Emitter::global(int buffer) {
   if (!is_new) return slot->second;
   buffers_.push_back(buffer);
   if (buffer == kFlagBuffer) return slot->second = add_buffer({.dtype = DType::I32});
-  return slot->second = add_buffer({.dtype = workshop.buffers[buffer].dtype,
-                                    .read_only = !workshop.written.contains(buffer)});
+  return slot->second = add_buffer({.dtype = scheduling.buffers[buffer].dtype,
+                                    .read_only = !scheduling.written.contains(buffer)});
 }
 
 int Emitter::shared(DType dtype, std::int64_t elements) {
@@ -197,7 +197,7 @@ int Emitter::shared(DType dtype, std::int64_t elements) {
 }
 
 void Emitter::deliver() {
-  Planning& planning = workshop.planning;
+  Planning& planning = scheduling.planning;
   Size largest;
   for (const auto& [id, reach] : reaches_) largest = max_of(largest, reach);
   const bool narrow = ask(largest <= planning.device.index_limit, Topic::IndexWidth);
@@ -212,7 +212,7 @@ void Emitter::deliver() {
                                 : role == Scalar::Role::Shift ? call(magic_shift, value)
                                                               : call(multiplier, value));
   }
-  workshop.kernels.push_back(std::move(scheduled));
+  scheduling.kernels.push_back(std::move(scheduled));
 }
 
 }  // namespace fissure

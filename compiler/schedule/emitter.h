@@ -20,7 +20,7 @@ struct Position {
 
 class Emitter : public kernel::Builder {
  public:
-  Emitter(Workshop& workshop, std::string title, int block_threads);
+  Emitter(Scheduling& scheduling, std::string title, int block_threads);
 
   Index thread();
   /// Launches `blocks` blocks, which must be within the device's limit, and gives this one's
@@ -52,10 +52,10 @@ class Emitter : public kernel::Builder {
   int global(int buffer);
   int shared(DType dtype, std::int64_t elements);
 
-  /// Adds the kernel to the workshop.
+  /// Adds the kernel to those of the segment.
   void deliver();
 
-  Workshop& workshop;
+  Scheduling& scheduling;
 
  private:
   struct Binding {

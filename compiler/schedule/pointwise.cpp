@@ -28,9 +28,9 @@ int loaded_bytes(const Body& body, std::span<const int> accesses, std::span<cons
 
 class PointwiseKernel {
  public:
-  PointwiseKernel(Workshop& workshop, const Body& body)
-      : workshop_(workshop),
-        planning_(workshop.planning),
+  PointwiseKernel(Scheduling& scheduling, const Body& body)
+      : scheduling_(scheduling),
+        planning_(scheduling.planning),
         body_(body),
         accesses_(full_accesses(body)),
         motions_(motions_of(body, accesses_)),
@@ -39,7 +39,7 @@ class PointwiseKernel {
         plain_(!planning_.switches.on(Pass::Pointwise)),
         scatters_(body.kind == Segment::Kind::Scatter),
         threads_(std::min(kBlockThreads, planning_.device.block_threads)),
-        emitter_(workshop, scatters_ ? "scatter" : "pointwise", threads_) {}
+        emitter_(scheduling, scatters_ ? "scatter" : "pointwise", threads_) {}
 
   void emit() {
     planning_.features.insert(scatters_ ? "scheduler:scatter" : "scheduler:pointwise");
@@ -69,7 +69,7 @@ class PointwiseKernel {
 
   void emit_flat() {
     const Body body = merge_axes(planning_.algebra, body_, {&order_, 1});
-    const int width = plain_ ? 1 : choose_width(workshop_, body, accesses_, 0, true);
+    const int width = plain_ ? 1 : choose_width(scheduling_, body, accesses_, 0, true);
     const int strips = plain_ ? 1 : choose_strips(width);
     const Size vectors = body.axes[0] / width;
     const bool has_tail = !ask(divides(width, body.axes[0]), Topic::Alignment);
@@ -121,7 +121,7 @@ class PointwiseKernel {
     if (bytes <= cached_bytes) return false;
     const Body body = merge_axes(planning_.algebra, body_, groups);
     const Size rows = body.axes[0];
-    const int width = choose_width(workshop_, body, accesses_, 1);
+    const int width = choose_width(scheduling_, body, accesses_, 1);
     const Size vectors = body.axes[1] / width;
     const int strips = choose_strips(width);
     if (width == 1 || strips == 1 || !ask(rows >= strips, Topic::Cost) ||
@@ -150,7 +150,7 @@ class PointwiseKernel {
     return true;
   }
 
-  Workshop& workshop_;
+  Scheduling& scheduling_;
   Planning& planning_;
   const Body& body_;
   const std::vector<int> accesses_;
@@ -165,8 +165,8 @@ class PointwiseKernel {
 
 }  // namespace
 
-void schedule_pointwise(Workshop& workshop, const Body& body) {
-  PointwiseKernel(workshop, body).emit();
+void schedule_pointwise(Scheduling& scheduling, const Body& body) {
+  PointwiseKernel(scheduling, body).emit();
 }
 
 }  // namespace fissure

@@ -15,16 +15,16 @@ namespace {
 constexpr int kMostResidentBlocks = 16;
 constexpr int kCacheLineBytes = 128;
 
-void schedule_rows(Workshop& workshop, const RowBody& rows);
+void schedule_rows(Scheduling& scheduling, const RowBody& rows);
 
 class ReductionKernel {
  public:
-  ReductionKernel(Workshop& workshop, const Body& body, const RowShape& shape)
-      : workshop_(workshop),
+  ReductionKernel(Scheduling& scheduling, const Body& body, const RowShape& shape)
+      : scheduling_(scheduling),
         body_(body),
         shape_(shape),
         passes_(passes_of(body)),
-        emitter_(workshop, body.folds[0].partial ? "combine" : "reduction", shape.threads()),
+        emitter_(scheduling, body.folds[0].partial ? "combine" : "reduction", shape.threads()),
         threads_(emitter_, shape, body.axes[kElementAxis]) {}
 
   void emit() {
@@ -47,21 +47,21 @@ class ReductionKernel {
     emitter_.deliver();
     if (!second_) return;
     for (const auto& [fold, buffers] : state_buffers_) {
-      for (const int buffer : buffers) workshop_.written.erase(buffer);
+      for (const int buffer : buffers) scheduling_.written.erase(buffer);
     }
-    schedule_rows(workshop_, *second_);
+    schedule_rows(scheduling_, *second_);
   }
 
  private:
   [[nodiscard]] std::int64_t resident_blocks() const {
-    return std::int64_t{shape_.resident_blocks} * workshop_.planning.device.multiprocessors;
+    return std::int64_t{shape_.resident_blocks} * scheduling_.planning.device.multiprocessors;
   }
 
   /// A few blocks stay resident and take rows in turn, carrying the columns in registers.
   void emit_with_columns() {
     emitter_.set_resident_blocks(std::min(shape_.resident_blocks, kMostResidentBlocks));
-    const Size blocks = min_of(shape_.row_blocks(),
-                               std::min(resident_blocks(), workshop_.planning.device.grid_blocks));
+    const Size blocks = min_of(
+        shape_.row_blocks(), std::min(resident_blocks(), scheduling_.planning.device.grid_blocks));
     begin_second_kernel(Scope::Column, blocks * shape_.block_rows);
     const Index block = emitter_.launch(blocks);
     for (const Fold& fold : body_.folds) {
@@ -116,7 +116,7 @@ class ReductionKernel {
 
   /// Memory would stand idle while a block reduces, so it starts the loads of its successor.
   void prefetch(const Position& row) {
-    workshop_.planning.features.insert("reduction:prefetch");
+    scheduling_.planning.features.insert("reduction:prefetch");
     for (const int id : row_loads()) {
       const Term& term = body_.terms[id];
       if (motion_of(term.index, term.dtype, body_.axes).steps[kElementAxis] != 1) continue;
@@ -231,7 +231,7 @@ class ReductionKernel {
   /// Sets up the kernel that joins `parts` states for each result of the scope, and then stores
   /// what the body stores in that scope.
   void begin_second_kernel(Scope scope, Size parts) {
-    Algebra& algebra = workshop_.planning.algebra;
+    Algebra& algebra = scheduling_.planning.algebra;
     const Size count = body_.axes[scope == Scope::Row ? kRowAxis : kElementAxis];
     Body body{Segment::Kind::Reduce, {count, parts}, {}, body_.terms};
     const Indices own = variables(algebra, body.axes);
@@ -246,9 +246,9 @@ class ReductionKernel {
       if (fold.scope != scope) continue;
       body.folds.push_back({fold.combine, fold.dtype, {}, fold.result, Scope::Row, 0, true});
       for (const DType dtype : fields_of(fold)) {
-        const int buffer = static_cast<int>(workshop_.buffers.size());
-        workshop_.buffers.push_back({dtype, {parts, count}, {count, 1}});
-        workshop_.written.insert(buffer);
+        const int buffer = static_cast<int>(scheduling_.buffers.size());
+        scheduling_.buffers.push_back({dtype, {parts, count}, {count, 1}});
+        scheduling_.written.insert(buffer);
         state_buffers_[&fold].push_back(buffer);
         body.folds.back().values.push_back(static_cast<int>(body.terms.size()));
         body.terms.push_back({.kind = Term::Kind::Load,
@@ -272,7 +272,7 @@ class ReductionKernel {
     set.store(emitter_, valid);
   }
 
-  Workshop& workshop_;
+  Scheduling& scheduling_;
   const Body& body_;
   const RowShape& shape_;
   int passes_;
@@ -283,10 +283,10 @@ class ReductionKernel {
   std::optional<RowBody> second_;
 };
 
-void schedule_rows(Workshop& workshop, const RowBody& rows) {
-  Planning& planning = workshop.planning;
+void schedule_rows(Scheduling& scheduling, const RowBody& rows) {
+  Planning& planning = scheduling.planning;
   const Body& body = rows.body;
-  const RowShape shape = choose_row_shape(workshop, rows);
+  const RowShape shape = choose_row_shape(scheduling, rows);
   const bool combines = body.folds[0].partial;
   const bool has_columns = columns_of(body) > 0;
   if (!combines) {
@@ -306,18 +306,19 @@ void schedule_rows(Workshop& workshop, const RowBody& rows) {
                        shape.splits ? "; split among blocks" : "",
                        has_columns ? "; columns are carried across rows" : "");
   });
-  ReductionKernel(workshop, body, shape).emit();
+  ReductionKernel(scheduling, body, shape).emit();
 }
 
 }  // namespace
 
-void schedule_reduction(Workshop& workshop, const Body& body) {
+void schedule_reduction(Scheduling& scheduling, const Body& body) {
   for (const Fold& fold : body.folds) {
-    if (fold.combine == Combine::Deviation) workshop.planning.features.insert("reduction:welford");
+    if (fold.combine == Combine::Deviation)
+      scheduling.planning.features.insert("reduction:welford");
     if (fold.combine == Combine::SumExp)
-      workshop.planning.features.insert("reduction:online-softmax");
+      scheduling.planning.features.insert("reduction:online-softmax");
   }
-  schedule_rows(workshop, in_rows(workshop.planning.algebra, body));
+  schedule_rows(scheduling, in_rows(scheduling.planning.algebra, body));
 }
 
 }  // namespace fissure

@@ -40,9 +40,9 @@ int floor_power(std::int64_t value) {
 
 class Chooser {
  public:
-  Chooser(const Workshop& workshop, const RowBody& rows)
-      : workshop_(workshop),
-        planning_(workshop.planning),
+  Chooser(const Scheduling& scheduling, const RowBody& rows)
+      : scheduling_(scheduling),
+        planning_(scheduling.planning),
         device_(planning_.device),
         body_(rows.body),
         accesses_(full_accesses(body_)),
@@ -61,7 +61,7 @@ class Chooser {
         loaded_bytes_ += size_of(term.dtype);
       }
     }
-    if (!combines_) shape_.width = choose_width(workshop_, body_, accesses_, shape_.strip_axis());
+    if (!combines_) shape_.width = choose_width(scheduling_, body_, accesses_, shape_.strip_axis());
     if (shape_.inner && !scans_ && !combines_ && columns_ == 0) peel();
     shape_.row_strips = body_.axes[kRowAxis] / (shape_.inner ? 1 : shape_.width);
     shape_.element_strips = body_.axes[kElementAxis] / (shape_.inner ? shape_.width : 1);
@@ -139,7 +139,7 @@ class Chooser {
     bool conditional = false;
     for_each_atom(start, [&](const Atom& atom) { conditional |= atom.kind == Atom::Kind::Inside; });
     if (conditional || std::ranges::count(axes_in({&start, 1}), kElementAxis) > 0) return;
-    const Size address = workshop_.buffers[leader->buffer].address / size_of(leader->dtype);
+    const Size address = scheduling_.buffers[leader->buffer].address / size_of(leader->dtype);
     shape_.row_start = start + address % width;
     shape_.width = width;
     planning_.features.insert("reduction:peeled");
@@ -248,7 +248,7 @@ class Chooser {
     shape_.splits = max_of(min_of(Size(wanted) / shape_.row_blocks(), shape_.rounds() / 2), 2);
   }
 
-  const Workshop& workshop_;
+  const Scheduling& scheduling_;
   Planning& planning_;
   const DeviceDescription& device_;
   const Body& body_;
@@ -322,8 +322,8 @@ int passes_of(const Body& body) {
   return passes;
 }
 
-RowShape choose_row_shape(const Workshop& workshop, const RowBody& rows) {
-  return Chooser(workshop, rows).choose();
+RowShape choose_row_shape(const Scheduling& scheduling, const RowBody& rows) {
+  return Chooser(scheduling, rows).choose();
 }
 
 }  // namespace fissure

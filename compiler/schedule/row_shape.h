@@ -59,7 +59,7 @@ struct RowShape {
   [[nodiscard]] Size rounds() const { return ceil_div(element_strips, row_threads * strips); }
 };
 
-RowShape choose_row_shape(const Workshop& workshop, const RowBody& rows);
+RowShape choose_row_shape(const Scheduling& scheduling, const RowBody& rows);
 
 /// The least power of two that is at least `size`, but from `low` to `high`, which are such powers.
 int bucket(Size size, int low, int high);

@@ -108,7 +108,7 @@ void RowThreads::reduce(std::span<Partial> partials) {
 }
 
 void RowThreads::reduce_across_warps(std::span<Partial> partials) {
-  emitter_.workshop.planning.features.insert("reduction:across-warps");
+  emitter_.scheduling.planning.features.insert("reduction:across-warps");
   const int per_warp = std::max(kWarpSize / stride_, 1);
   const int parts = shape_.row_threads / per_warp;
   const auto [part, within_part] = divide(in_row, per_warp);
@@ -172,7 +172,7 @@ RowThreads::Prefix RowThreads::scan(const Fold& fold, const State& own) {
   const int parts = shape_.row_threads / per_warp;
   if (parts == 1) return {{before}, {total}};
 
-  emitter_.workshop.planning.features.insert("scan:across-warps");
+  emitter_.scheduling.planning.features.insert("scan:across-warps");
   const int array = emitter_.shared(fold.dtype, parts * shape_.block_rows);
   emitter_.store(array, emitter_.reg(row_index * parts + part), {&total, 1},
                  emitter_.within(rank, 1));

@@ -27,18 +27,18 @@ void scan_strip(Emitter& emitter, RowThreads& threads, const Fold& fold, bool in
 
 }  // namespace
 
-void schedule_scan(Workshop& workshop, const Body& unmerged) {
-  Planning& planning = workshop.planning;
+void schedule_scan(Scheduling& scheduling, const Body& unmerged) {
+  Planning& planning = scheduling.planning;
   const RowBody rows = in_rows(planning.algebra, unmerged);
   const Body& body = rows.body;
-  const RowShape shape = choose_row_shape(workshop, rows);
+  const RowShape shape = choose_row_shape(scheduling, rows);
   planning.features.insert(shape.inner ? "scheduler:scan-inner" : "scheduler:scan-outer");
   planning.explain([&] {
     return fmt::format("  scan takes it: {} threads to a row, each with {} x {} elements a round",
                        shape.row_threads, shape.strips, shape.width);
   });
 
-  Emitter emitter(workshop, "scan", shape.threads());
+  Emitter emitter(scheduling, "scan", shape.threads());
   RowThreads threads(emitter, shape, body.axes[kElementAxis]);
   emitter.for_each_block(shape.row_blocks(), [&](Index block) {
     const Position row = threads.row(block);

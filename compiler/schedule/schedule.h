@@ -18,8 +18,8 @@ struct Scheduled {
   Sizes scalars;             // One per parameter.
 };
 
-/// What the schedulers work in.
-struct Workshop {
+/// What a scheduler is given for one segment, and the kernels that it makes.
+struct Scheduling {
   Planning& planning;
   std::vector<Buffer>& buffers;  // They may add some, for partial results.
   std::set<int> written;         // The buffers with an element that the segment writes.
@@ -30,7 +30,7 @@ struct Scheduler {
   std::string_view name;
   /// Why it declines the body, or nothing.
   std::string_view (*declines)(Planning& planning, const Body& body);
-  void (*schedule)(Workshop& workshop, const Body& body);
+  void (*schedule)(Scheduling& scheduling, const Body& body);
 };
 
 /// Adds to the explanation why each scheduler before it declined.

@@ -6,17 +6,17 @@
 namespace fissure {
 
 /// Each thread takes a few vectors of the axes, flattened in the order of memory.
-void schedule_pointwise(Workshop& workshop, const Body& body);
+void schedule_pointwise(Scheduling& scheduling, const Body& body);
 
 /// For accesses that disagree on the fastest axis: each block takes a tile, and those of the
 /// minority pass through shared memory.
 std::string_view transpose_declines(Planning& planning, const Body& body);
-void schedule_transpose(Workshop& workshop, const Body& body);
+void schedule_transpose(Scheduling& scheduling, const Body& body);
 
 /// Reductions along any axes, with what comes before, between and after them.
-void schedule_reduction(Workshop& workshop, const Body& body);
+void schedule_reduction(Scheduling& scheduling, const Body& body);
 
 /// The threads of a row go along it in rounds, and carry its total from one to the next.
-void schedule_scan(Workshop& workshop, const Body& body);
+void schedule_scan(Scheduling& scheduling, const Body& body);
 
 }  // namespace fissure

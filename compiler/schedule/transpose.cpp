@@ -125,17 +125,17 @@ int most_threads(const Body& body, const Tiling& tiling) {
 
 class TransposeKernel {
  public:
-  TransposeKernel(Workshop& workshop, const Body& body, const Tiling& tiling)
+  TransposeKernel(Scheduling& scheduling, const Body& body, const Tiling& tiling)
       : body_(body),
         tiling_(tiling),
         elements_(tiling.edges[kCrossAxis] * tiling.edges[kMainAxis]),
-        emitter_(workshop, "transpose",
+        emitter_(scheduling, "transpose",
                  std::clamp(elements_ / 8, kernel::kWarpSize,
                             std::min(most_threads(body, tiling),
-                                     workshop.planning.device.block_threads))) {
+                                     scheduling.planning.device.block_threads))) {
     for (const int axis : {kCrossAxis, kMainAxis}) {
       const int width =
-          choose_width(workshop, body, axis == kMainAxis ? tiling.direct : tiling.staged, axis);
+          choose_width(scheduling, body, axis == kMainAxis ? tiling.direct : tiling.staged, axis);
       widths_[axis] = std::min({width, tiling.edges[axis], elements_ / emitter_.threads()});
     }
     for (const int id : tiling.staged) {
@@ -249,8 +249,8 @@ std::string_view transpose_declines(Planning& planning, const Body& body) {
   return tiling_of(planning, body).obstacle;
 }
 
-void schedule_transpose(Workshop& workshop, const Body& body) {
-  Planning& planning = workshop.planning;
+void schedule_transpose(Scheduling& scheduling, const Body& body) {
+  Planning& planning = scheduling.planning;
   const Tiling tiling = tiling_of(planning, body);
   planning.features.insert("scheduler:transpose");
   planning.explain([&] {
@@ -259,7 +259,7 @@ void schedule_transpose(Workshop& workshop, const Body& body) {
         tiling.edges[kCrossAxis], tiling.edges[kMainAxis], tiling.staged.size(),
         tiling.staged.size() + tiling.direct.size());
   });
-  TransposeKernel(workshop, merge_axes(planning.algebra, body, tiling.groups), tiling).emit();
+  TransposeKernel(scheduling, merge_axes(planning.algebra, body, tiling.groups), tiling).emit();
 }
 
 }  // namespace fissure

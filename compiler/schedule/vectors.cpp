@@ -11,7 +11,7 @@ constexpr int kWidest = 8;
 bool aligned(const Buffer& buffer, Index address, int width) {
   const int bytes = size_of(buffer.dtype);
   return std::ranges::all_of(address.terms(),
-                             [&](const Linear::Term& term) {
+                             [&](const Linear::Summand& term) {
                                return ask(divides(width, term.coefficient), Topic::Alignment);
                              }) &&
          ask(divides(width * bytes, buffer.address + address.offset * bytes), Topic::Alignment);
@@ -25,11 +25,11 @@ void note_width(Planning& planning, std::size_t width) {
 
 /// Per element, in the 128-byte transactions of a warp, each access counting two more for its
 /// issue.
-double cost_of(const Workshop& workshop, const Body& body, std::span<const int> accesses, int axis,
-               int width) {
+double cost_of(const Scheduling& scheduling, const Body& body, std::span<const int> accesses,
+               int axis, int width) {
   constexpr double kIssue = 2;
   constexpr double kAddressing = 4;
-  Algebra& algebra = workshop.planning.algebra;
+  Algebra& algebra = scheduling.planning.algebra;
   Sizes vectors = body.axes;
   vectors[axis] = vectors[axis] / width;
   std::array<ElementSet, 2> sets;
@@ -44,8 +44,8 @@ double cost_of(const Workshop& workshop, const Body& body, std::span<const int> 
   }
   double cost = kAddressing;
   for (ElementSet& set : sets) {
-    set.for_each_run(workshop, [&](std::span<ElementSet::Element* const> run) {
-      const DType dtype = workshop.buffers[run[0]->buffer].dtype;
+    set.for_each_run(scheduling, [&](std::span<ElementSet::Element* const> run) {
+      const DType dtype = scheduling.buffers[run[0]->buffer].dtype;
       const std::int64_t step = vectors[axis].hint() > 1
                                     ? motion_of(run[0]->address, dtype, vectors).steps[axis]
                                     : std::ssize(run);
@@ -64,15 +64,15 @@ ElementSet::Element& ElementSet::at(int buffer, Index address) {
   return elements_.try_emplace(key, Element{buffer, address}).first->second;
 }
 
-void ElementSet::for_each_run(const Workshop& workshop,
+void ElementSet::for_each_run(const Scheduling& scheduling,
                               const std::function<void(std::span<Element* const>)>& visit) {
   std::vector<Element*> sorted;
   sorted.reserve(elements_.size());
   for (auto& [key, element] : elements_) sorted.push_back(&element);
-  const bool vectorize = workshop.planning.switches.on(Pass::Vectorize);
+  const bool vectorize = scheduling.planning.switches.on(Pass::Vectorize);
   for (std::span<Element* const> rest = sorted; !rest.empty();) {
     const Element& first = *rest[0];
-    const Buffer& buffer = workshop.buffers[first.buffer];
+    const Buffer& buffer = scheduling.buffers[first.buffer];
     int width = vectorize ? std::min(kernel::kVectorBytes / size_of(buffer.dtype), kWidest) : 1;
     const auto fits = [&] {
       return width <= rest.size() && rest[width - 1]->buffer == first.buffer &&
@@ -86,29 +86,29 @@ void ElementSet::for_each_run(const Workshop& workshop,
 }
 
 void ElementSet::load(Emitter& emitter, Reg valid) {
-  for_each_run(emitter.workshop, [&](std::span<Element* const> run) {
+  for_each_run(emitter.scheduling, [&](std::span<Element* const> run) {
     const int slot = emitter.global(run[0]->buffer);
     const Reg predicate = emitter.both(emitter.predicate_of(run[0]->address),
                                        emitter.read_only(slot) ? kNoReg : valid);
     Reg next = emitter.load(slot, emitter.reg(run[0]->address), run.size(), predicate);
     for (Element* element : run) element->reg = next++;
-    note_width(emitter.workshop.planning, run.size());
+    note_width(emitter.scheduling.planning, run.size());
   });
 }
 
 void ElementSet::store(Emitter& emitter, Reg valid, kernel::Access access, Op joins) {
-  for_each_run(emitter.workshop, [&](std::span<Element* const> run) {
+  for_each_run(emitter.scheduling, [&](std::span<Element* const> run) {
     std::vector<Reg> values;
     for (const Element* element : run) values.push_back(element->reg);
     emitter.store(emitter.global(run[0]->buffer), emitter.reg(run[0]->address), values, valid,
                   access, joins);
-    note_width(emitter.workshop.planning, run.size());
+    note_width(emitter.scheduling.planning, run.size());
   });
 }
 
-int choose_width(const Workshop& workshop, const Body& body, std::span<const int> accesses,
+int choose_width(const Scheduling& scheduling, const Body& body, std::span<const int> accesses,
                  int axis, bool has_tail) {
-  const Switches& switches = workshop.planning.switches;
+  const Switches& switches = scheduling.planning.switches;
   if (!switches.on(Pass::Vectorize) || accesses.empty()) return 1;
   int smallest = kernel::kVectorBytes;
   for (const int id : accesses) smallest = std::min(smallest, size_of(body.terms[id].dtype));
@@ -119,9 +119,9 @@ int choose_width(const Workshop& workshop, const Body& body, std::span<const int
   }
   if (switches.forced(Pass::Vectorize) || width == 1) return width;
   int best = 1;
-  double least = cost_of(workshop, body, accesses, axis, 1);
+  double least = cost_of(scheduling, body, accesses, axis, 1);
   for (; width > 1; width /= 2) {
-    const double cost = cost_of(workshop, body, accesses, axis, width);
+    const double cost = cost_of(scheduling, body, accesses, axis, width);
     if (cost < least) {
       best = width;
       least = cost;

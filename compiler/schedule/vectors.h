@@ -22,7 +22,7 @@ class ElementSet {
   Element& at(int buffer, Index address);
 
   /// Calls `visit` on runs that cover the set, each as long as it may be.
-  void for_each_run(const Workshop& workshop,
+  void for_each_run(const Scheduling& scheduling,
                     const std::function<void(std::span<Element* const>)>& visit);
 
   /// Sets each element's register. `valid` also applies to a buffer that the kernel writes.
@@ -36,7 +36,7 @@ class ElementSet {
 
 /// How many neighbours along the axis a thread should take, for the fewest memory transactions. It
 /// divides the axis, unless the caller handles a tail.
-int choose_width(const Workshop& workshop, const Body& body, std::span<const int> accesses,
+int choose_width(const Scheduling& scheduling, const Body& body, std::span<const int> accesses,
                  int axis, bool has_tail = false);
 
 }  // namespace fissure

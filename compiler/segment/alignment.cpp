@@ -11,8 +11,8 @@ constexpr std::size_t kMostAnchors = 3;
 /// If `flat` counts through `elements` once, as the digits of a number do: their axes, the most
 /// significant first.
 std::optional<Dims> digits_of(Index flat, Size elements) {
-  std::vector<Linear::Term> terms(flat.terms().begin(), flat.terms().end());
-  std::ranges::sort(terms, {}, [](const Linear::Term& term) { return term.coefficient.hint(); });
+  std::vector<Linear::Summand> terms(flat.terms().begin(), flat.terms().end());
+  std::ranges::sort(terms, {}, [](const Linear::Summand& term) { return term.coefficient.hint(); });
   Dims digits;
   Size place = 1;
   for (const auto& [atom, coefficient] : terms) {

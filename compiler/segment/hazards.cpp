@@ -81,15 +81,14 @@ void defer_hazards(Planning& planning, Graph& graph, const Aliases& aliases,
     for (const Member& member : segmentation.segments[number].members) {
       const int step = member.stage->step;
       if (segmentation.buffers[segmentation.homes[step]].input < 0) continue;
-      std::string_view hazard =
-          planning.switches.on(Pass::InPlace)
-              ? hazard_of(graph, aliases, segmentation, readers, number, member)
-              : "writing in place is switched off";
-      planning.hook.on_hazard(hazard);
-      planning.features.insert(hazard.empty() ? "update:direct" : "update:deferred");
-      if (hazard.empty()) continue;
+      UpdateHazard hazard{planning.switches.on(Pass::InPlace)
+                              ? hazard_of(graph, aliases, segmentation, readers, number, member)
+                              : "writing in place is switched off"};
+      planning.hook.show(hazard);
+      planning.features.insert(hazard.reason.empty() ? "update:direct" : "update:deferred");
+      if (hazard.reason.empty()) continue;
       copies.push_back(defer(planning, graph, segmentation, step));
-      copies.back().reason = hazard;
+      copies.back().reason = hazard.reason;
     }
   }
   segmentation.segments.insert(segmentation.segments.end(), copies.begin(), copies.end());

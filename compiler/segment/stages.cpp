@@ -28,7 +28,7 @@ bool is_leaf(const Step& step) { return step.operands.empty(); }
 
 bool is_strided(const Step& step) {
   return step.kind == Step::Kind::View && std::ranges::all_of(step.map, [](Index index) {
-           return std::ranges::all_of(index.terms(), [](const Linear::Term& term) {
+           return std::ranges::all_of(index.terms(), [](const Linear::Summand& term) {
              return term.atom->kind == Atom::Kind::Variable && assume(term.coefficient >= 0);
            });
          });

@@ -5,29 +5,26 @@
 
 #include "compiler/check.h"
 #include "compiler/simulator/philox.h"
-#include "compiler/simulator/program.h"
 
 namespace fissure::simulator {
-namespace {
 
 using kernel::Code;
 using kernel::Instruction;
 using kernel::kWarpSize;
 using kernel::Reg;
 
-constexpr std::string_view kOverflow = "overflow of an index";
-
-class Interpreter {
+class Block::Interpreter {
  public:
-  Interpreter(const kernel::Kernel& kernel, const kernel::Launch& launch, Memory& memory)
+  Interpreter(const kernel::Kernel& kernel, const DecodedKernel& decoded,
+              const kernel::Launch& launch, Memory& memory)
       : kernel_(kernel),
         launch_(launch),
         memory_(memory),
-        program_(decode(kernel)),
+        decoded_(decoded),
         // One place more serves as scratch, and each is padded so that they spread over the cache.
-        storage_(new Bits[(program_.place_count + 1) * (kernel.block_threads + kPadding)]),
-        defining_threads_(program_.place_count) {
-    for (int place = 0; place <= program_.place_count; ++place) {
+        storage_(new Bits[(decoded_.place_count + 1) * (kernel.block_threads + kPadding)]),
+        defining_threads_(decoded_.place_count) {
+    for (int place = 0; place <= decoded_.place_count; ++place) {
       places_.emplace_back(&storage_[place * (kernel.block_threads + kPadding)]);
     }
     // Each open scope may hold a list of threads, and an access needs one more.
@@ -43,25 +40,36 @@ class Interpreter {
     active_ = {thread_lists_.data(), static_cast<std::size_t>(kernel.block_threads)};
   }
 
-  void run() {
+  void start(std::int64_t block) {
+    block_ = block;
+    position_ = 0;
+  }
+
+  const Instruction* resume() {
     try {
-      for (block_ = 0; block_ < launch_.blocks; ++block_) {
-        memory_.start_block();
-        for (position_ = 0; position_ < kernel_.body.size(); ++position_) {
-          execute(kernel_.body[position_]);
+      for (; position_ < kernel_.body.size(); ++position_) {
+        const Instruction& instruction = kernel_.body[position_];
+        execute(instruction);
+        if (instruction.code == Code::ClusterBarrier || instruction.code == Code::GridBarrier) {
+          return &kernel_.body[position_++];
         }
       }
+      if (peer_reader_) {
+        throw Breach{Check::PeerMayHaveEnded, *peer_reader_, "no cluster barrier follows its read"};
+      }
+      return nullptr;
     } catch (const Breach& breach) {
-      fail(fmt::format("simulator: {}", breach.check),
-           fmt::format("{} kernel, instruction {}, block {}, thread {}: {}", kernel_.title,
-                       position_, block_, breach.thread, breach.details));
+      throw CheckFailed(
+          breach.check,
+          fmt::format("{} kernel, instruction {}, block {}, thread {}: {}", kernel_.title,
+                      position_, block_, breach.thread, breach.details));
     }
   }
 
  private:
   static constexpr int kPadding = 8;
 
-  Lanes& lanes(Reg reg) { return places_[program_.places[reg]]; }
+  Lanes& lanes(Reg reg) { return places_[decoded_.places[reg]]; }
 
   // No lane from here on is active. A result is visible only while the active threads are these or
   // fewer, so it need not be right for later ones.
@@ -93,7 +101,8 @@ class Interpreter {
     const auto value = static_cast<std::int64_t>(bits);
     if (kernel_.index_bits == 32 && kernel_.registers[reg] == kernel::Type::Index &&
         value != static_cast<std::int32_t>(value)) {
-      throw Breach{kOverflow, active_.front(), fmt::format("{} does not fit 32 bits", value)};
+      throw Breach{Check::IndexOverflow, active_.front(),
+                   fmt::format("{} does not fit 32 bits", value)};
     }
     *lanes(reg).overwrite(1) = bits;
   }
@@ -103,7 +112,7 @@ class Interpreter {
     if (&from != &to) std::copy_n(from.first(count), count, to.overwrite(count));
   }
 
-  void compute(const Step& step, Lanes& result, std::span<const Reg> operands) {
+  void compute(const DecodedInstruction& step, Lanes& result, std::span<const Reg> operands) {
     Lanes& first = lanes(operands.front());
     Lanes& second = lanes(operands[operands.size() / 2]);
     Lanes& third = lanes(operands.back());
@@ -132,8 +141,7 @@ class Interpreter {
     }
     const bool overflows = instruction.code == Code::End ||
                            (instruction.code == Code::Compute && instruction.op != Op::ShiftRight);
-    throw Breach{overflows ? kOverflow : "an index division or shift with an operand out of range",
-                 thread, details};
+    throw Breach{overflows ? Check::IndexOverflow : Check::IndexOperand, thread, details};
   }
 
   void philox(const Instruction& instruction) {
@@ -151,7 +159,7 @@ class Interpreter {
 
   void assign(Reg variable, Reg value) {
     // Sets of active threads nest, so equal sizes mean equal sets.
-    if (defining_threads_[program_.places[variable]] == active_.size()) {
+    if (defining_threads_[decoded_.places[variable]] == active_.size()) {
       return copy(lanes(value), lanes(variable));
     }
     const Bits* from = lanes(value).first(reach());
@@ -188,8 +196,8 @@ class Interpreter {
   void prefetch(const Instruction& instruction) {
     const Threads threads = select(instruction.predicate);
     if (threads.empty()) return;
-    memory_.check_addresses(instruction, threads,
-                            lanes(instruction.operands[0]).first(threads.back() + 1));
+    memory_.prefetch(instruction, threads,
+                     lanes(instruction.operands[0]).first(threads.back() + 1));
   }
 
   void shuffle(const Instruction& instruction) {
@@ -199,12 +207,12 @@ class Interpreter {
       const int first = active_[i];
       if (first % kWarpSize != 0 || i + kWarpSize > active_.size() ||
           active_[i + kWarpSize - 1] != first + kWarpSize - 1) {
-        throw Breach{"a shuffle that not all threads of the warp reach", first, "it is active"};
+        throw Breach{Check::DivergentShuffle, first, "it is active"};
       }
       const Bits* warp = source + first;
       if (std::reduce(warp, warp + kWarpSize, Bits{0}, std::bit_or()) >= kWarpSize) {
         const Bits* worst = std::max_element(warp, warp + kWarpSize);
-        throw Breach{"a shuffle from a lane outside the warp", static_cast<int>(worst - source),
+        throw Breach{Check::ShuffleLane, static_cast<int>(worst - source),
                      fmt::format("the lane is {}", static_cast<std::int64_t>(*worst))};
       }
     }
@@ -218,12 +226,31 @@ class Interpreter {
     lanes(instruction.result).trim();
   }
 
-  void barrier() {
-    if (active_.size() != kernel_.block_threads) {
-      throw Breach{"a barrier that not all threads of the block reach", active_.front(),
-                   fmt::format("{} of {} do", active_.size(), kernel_.block_threads)};
-    }
-    memory_.barrier();
+  void load_from_peers(const Instruction& instruction) {
+    peer_reader_ = active_.front();
+    Bits* values = lanes(instruction.result).overwrite(reach());
+    std::fill_n(values, reach(), 0);
+    memory_.load_from_peers(instruction, active_, lanes(instruction.operands[0]).first(reach()),
+                            lanes(instruction.operands[1]).first(reach()), values);
+  }
+
+  void start_copies(const Instruction& instruction) {
+    memory_.start_copies(instruction, active_, select(instruction.predicate),
+                         lanes(instruction.operands[0]).first(reach()),
+                         lanes(instruction.operands[1]).first(reach()));
+  }
+
+  void expect_first(int threads) const {
+    if (active_.size() == threads && reach() == threads) return;
+    throw Breach{Check::DivergentBarrier, active_.front(),
+                 fmt::format("{} of {} do", active_.size(), threads)};
+  }
+
+  void barrier(const Instruction& instruction) {
+    const int threads =
+        instruction.bits != 0 ? static_cast<int>(instruction.bits) : kernel_.block_threads;
+    expect_first(threads);
+    memory_.barrier(threads);
   }
 
   // The active threads that run the loop once more. It may overwrite the list of active threads.
@@ -237,7 +264,7 @@ class Interpreter {
 
   void open_scope(Threads threads) {
     if (threads.empty()) {
-      position_ = program_.steps[position_].partner;
+      position_ = decoded_.instructions[position_].partner;
     } else {
       enclosing_.push_back(active_);
       active_ = threads;
@@ -252,10 +279,11 @@ class Interpreter {
     for (const int thread : step.stored() == 1 ? active_.first(1) : active_) {
       const auto value = static_cast<std::int64_t>(step[thread]);
       if (value <= 0) {
-        throw Breach{"a loop whose step is not positive", thread, fmt::format("it is {}", value)};
+        throw Breach{Check::LoopStep, thread, fmt::format("it is {}", value)};
       }
     }
-    compute(program_.steps[opening], places_.back(), std::array{loop.result, loop.operands[2]});
+    compute(decoded_.instructions[opening], places_.back(),
+            std::array{loop.result, loop.operands[2]});
     std::swap(places_.back(), lanes(loop.result));
     return continuing(loop);
   }
@@ -263,7 +291,7 @@ class Interpreter {
   void close_scope() {
     const Threads outside = enclosing_.back();
     enclosing_.pop_back();
-    const int opening = program_.steps[position_].partner;
+    const int opening = decoded_.instructions[position_].partner;
     const Threads again = repeat(opening);
     active_ = outside;
     if (!again.empty()) {
@@ -288,16 +316,18 @@ class Interpreter {
       case Code::Quotient:
       case Code::Residue:
       case Code::MagicQuotient:
-        return compute(program_.steps[position_], lanes(instruction.result), instruction.operands);
+        return compute(decoded_.instructions[position_], lanes(instruction.result),
+                       instruction.operands);
       case Code::Philox:
         return philox(instruction);
       case Code::Variable:
-        defining_threads_[program_.places[instruction.result]] = active_.size();
+        defining_threads_[decoded_.places[instruction.result]] = active_.size();
         return copy(lanes(instruction.operands[0]), lanes(instruction.result));
       case Code::Assign:
         return assign(instruction.operands[0], instruction.operands[1]);
       case Code::Load:
-        return load(instruction);
+        return instruction.access == kernel::Access::Peer ? load_from_peers(instruction)
+                                                          : load(instruction);
       case Code::Store:
         return store(instruction);
       case Code::Prefetch:
@@ -305,7 +335,16 @@ class Interpreter {
       case Code::Shuffle:
         return shuffle(instruction);
       case Code::Barrier:
-        return barrier();
+        return barrier(instruction);
+      case Code::ClusterBarrier:
+      case Code::GridBarrier:
+        peer_reader_.reset();
+        return expect_first(kernel_.block_threads);
+      case Code::AsyncCopy:
+        return start_copies(instruction);
+      case Code::AwaitCopies:
+        expect_first(kernel_.block_threads);
+        return memory_.await_copies(instruction.bits);
       case Code::Loop:
         copy(lanes(instruction.operands[0]), lanes(instruction.result));
         return open_scope(continuing(instruction));
@@ -319,7 +358,7 @@ class Interpreter {
   const kernel::Kernel& kernel_;
   const kernel::Launch& launch_;
   Memory& memory_;
-  Program program_;
+  const DecodedKernel& decoded_;
   std::unique_ptr<Bits[]> storage_;
   std::vector<Lanes> places_;
   std::vector<std::size_t> defining_threads_;  // By place: how many were active at the Variable.
@@ -328,12 +367,17 @@ class Interpreter {
   std::vector<Threads> enclosing_;  // What was active outside each open scope.
   std::int64_t block_ = 0;
   std::size_t position_ = 0;
+  std::optional<int>
+      peer_reader_;  // A thread that has read from a peer since the last cluster barrier.
 };
 
-}  // namespace
+Block::Block(const kernel::Kernel& kernel, const DecodedKernel& decoded,
+             const kernel::Launch& launch, Memory& memory)
+    : interpreter_(std::make_unique<Interpreter>(kernel, decoded, launch, memory)) {}
+Block::~Block() = default;
 
-void interpret(const kernel::Kernel& kernel, const kernel::Launch& launch, Memory& memory) {
-  Interpreter(kernel, launch, memory).run();
-}
+void Block::start(std::int64_t number) { interpreter_->start(number); }
+
+const Instruction* Block::resume() { return interpreter_->resume(); }
 
 }  // namespace fissure::simulator

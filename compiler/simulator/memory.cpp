@@ -27,36 +27,31 @@ void with_word(DType dtype, const Action& action) {
   }
 }
 
-std::string_view describe(Hazard hazard, Space space) {
+Check check_of(Hazard hazard, Space space) {
+  const bool is_shared = space == Space::Shared;
   switch (hazard) {
     case Hazard::InBlock:
-      return space == Space::Shared ? "a data race in shared memory"
-                                    : "a data race in global memory within a block";
+      return is_shared ? Check::SharedRace : Check::GlobalRaceInBlock;
     case Hazard::BetweenBlocks:
-      return "a data race in global memory between blocks";
+      return is_shared ? Check::ClusterRace : Check::GlobalRaceBetweenBlocks;
     case Hazard::ReadOnlyWritten:
-      return "a write to memory that is read as read-only";
+      return Check::ReadOnlyWritten;
     default:
-      return "a read of shared memory never written";
+      return Check::UnwrittenShared;
   }
 }
+
+constexpr std::int64_t kNoLimit = std::numeric_limits<std::int64_t>::max();
 
 }  // namespace
 
 Memory::Memory(const kernel::Kernel& kernel, const kernel::Launch& launch,
-               const DeviceDescription& device, Unwritten& unwritten) {
-  constexpr std::int64_t kNoLimit = std::numeric_limits<std::int64_t>::max();
+               const DeviceDescription& device, Unwritten& unwritten)
+    : kernel_(kernel) {
   auto pointer = launch.pointers.begin();
   for (const kernel::Buffer& buffer : kernel.buffers) {
     Bound& bound = buffers_.emplace_back(Bound{.buffer = buffer, .index_limit = kNoLimit});
-    if (buffer.space == Space::Shared) {
-      static_assert(__STDCPP_DEFAULT_NEW_ALIGNMENT__ >= kernel::kVectorBytes);
-      bound.data = shared_.emplace_back(buffer.elements * size_of(buffer.dtype)).data();
-      bound.elements = buffer.elements;
-      bound.shadow =
-          &shadows_.emplace_back(buffer.elements, Shadow::Use{.reads = true, .shared = true});
-      continue;
-    }
+    if (buffer.space == Space::Shared) continue;
     bound.data = pointer->data;
     bound.elements = std::max<std::int64_t>(pointer->bytes, 0) / size_of(buffer.dtype);
     ++pointer;
@@ -68,7 +63,8 @@ Memory::Memory(const kernel::Kernel& kernel, const kernel::Launch& launch,
     }
   }
   for (const Instruction& instruction : kernel.body) {
-    if (instruction.code == Code::Load) buffers_[instruction.slot].is_loaded = true;
+    if (instruction.code == Code::Load || instruction.code == Code::AsyncCopy)
+      buffers_[instruction.slot].is_loaded = true;
     if (instruction.code != Code::Store) continue;
     buffers_[instruction.slot].is_stored = true;
     buffers_[instruction.slot].has_atomics |= instruction.access != kernel::Access::Plain;
@@ -105,17 +101,62 @@ void Memory::add_shadow(std::span<Bound* const> overlapping, std::uintptr_t end)
   }
 }
 
-void Memory::barrier() {
-  if (clock_.epoch == Shadow::kLastEpoch) {
-    for (Shadow& shadow : shadows_) shadow.rewind(clock_);
-    clock_ = Shadow::kRewound;
+void Memory::add_seat() {
+  Seat& seat = seats_.emplace_back();
+  for (const kernel::Buffer& buffer : kernel_.buffers) {
+    Bound& bound = seat.buffers.emplace_back(Bound{.buffer = buffer, .index_limit = kNoLimit});
+    if (buffer.space != Space::Shared) continue;
+    static_assert(__STDCPP_DEFAULT_NEW_ALIGNMENT__ >= kernel::kVectorBytes);
+    bound.data = seat.storage.emplace_back(buffer.elements * size_of(buffer.dtype)).data();
+    bound.elements = buffer.elements;
+    bound.shadow =
+        &seat.shadows.emplace_back(buffer.elements, Shadow::Use{.reads = true, .shared = true});
   }
-  ++clock_.epoch;
 }
 
-void Memory::breach(std::string_view check, const Instruction& instruction, int thread,
-                    Bits index) const {
-  const Bound& bound = buffers_[instruction.slot];
+void Memory::enter(int seat, bool starts) {
+  const int rank = seat % kernel_.cluster_blocks;
+  while (std::ssize(seats_) < seat - rank + kernel_.cluster_blocks) add_seat();
+  seat_ = seat;
+  // A block may read its peers' memory before they have run.
+  for (int peer = 0; starts && rank == 0 && peer < kernel_.cluster_blocks; ++peer) {
+    Seat& fresh = seats_[seat + peer];
+    for (Shadow& shadow : fresh.shadows) shadow.clear();
+    for (Bound& bound : fresh.buffers) bound.in_flight.clear();
+    fresh.batches.assign(1, {});
+  }
+  barrier(kernel_.block_threads);
+}
+
+void Memory::barrier(int threads) {
+  if (threads == kernel_.block_threads) {
+    last_busy_thread_ = 0;
+    barrier_threads_ = threads;
+  }
+  barrier_threads_ = std::min(barrier_threads_, threads);
+  check_idle_threads();
+  begin_epoch();
+}
+
+void Memory::check_idle_threads() const {
+  if (last_busy_thread_ < barrier_threads_) return;
+  throw Breach{Check::DivergentBarrier, last_busy_thread_,
+               fmt::format("it is not idle beside a barrier of {} threads", barrier_threads_)};
+}
+
+void Memory::begin_epoch() {
+  if (timeline_.is_running_out()) {
+    const std::vector<Epoch> numbers = timeline_.renumber();
+    for (Shadow& shadow : shadows_) shadow.renumber(numbers);
+    for (Seat& seat : seats_) {
+      for (Shadow& shadow : seat.shadows) shadow.renumber(numbers);
+    }
+  }
+  timeline_.begin_epoch(seat_ % kernel_.cluster_blocks);
+}
+
+void Memory::breach(Check check, const Bound& bound, const Instruction& instruction, int thread,
+                    Bits index) {
   throw Breach{check, thread,
                fmt::format("a {} of {} at element {} of buffer {}, which has {} of {}",
                            instruction.code == Code::Prefetch ? "prefetch"
@@ -125,44 +166,49 @@ void Memory::breach(std::string_view check, const Instruction& instruction, int 
                            bound.elements, name_of(bound.buffer.dtype))};
 }
 
-void Memory::check_addresses(const Instruction& instruction, Threads threads,
-                             const Bits* indices) const {
-  const Bound& bound = buffers_[instruction.slot];
+void Memory::check_addresses(const Bound& bound, const Instruction& instruction, Threads threads,
+                             const Bits* indices) {
   const Bits size = size_of(bound.buffer.dtype);
   const Bits in_bounds = std::max<std::int64_t>(bound.elements - instruction.width + 1, 0);
   const Bits misalignment = instruction.width * size - 1;
   for (const int thread : threads) {
     const Bits index = indices[thread];
-    if (index >= in_bounds) breach("an access out of bounds", instruction, thread, index);
+    if (index >= in_bounds) breach(Check::OutOfBounds, bound, instruction, thread, index);
     if (((bound.begin() + index * size) & misalignment) != 0) {
-      breach("a misaligned access", instruction, thread, index);
+      breach(Check::Misaligned, bound, instruction, thread, index);
     }
-    if (index > bound.index_limit) breach("overflow of a 32-bit index", instruction, thread, index);
+    if (index > bound.index_limit) breach(Check::NarrowIndex, bound, instruction, thread, index);
   }
 }
 
-void Memory::check_order(const Instruction& instruction, Threads threads, const Bits* indices) {
-  const Bound& bound = buffers_[instruction.slot];
+void Memory::check_order(const Bound& bound, const Instruction& instruction, Threads threads,
+                         const Bits* indices) {
   Shadow& shadow = *bound.shadow;
-  const Clock clock = clock_;
+  const Clock clock =
+      bound.buffer.space == Space::Shared ? timeline_.shared_clock() : timeline_.global_clock();
+  last_busy_thread_ = std::max<int>(last_busy_thread_, threads.back());
+  check_idle_threads();
   const int cells = instruction.width * bound.cells_per_element;
-  const bool is_load = instruction.code == Code::Load;
+  const bool is_load = instruction.code != Code::Store;
   const bool read_only = bound.buffer.read_only;
   const bool atomic = instruction.access != kernel::Access::Plain;
   for (const int thread : threads) {
     const std::int64_t first = bound.first_cell + indices[thread] * bound.cells_per_element;
     for (std::int64_t cell = first; cell < first + cells; ++cell) {
+      if (!bound.in_flight.empty() && bound.in_flight[cell]) {
+        breach(Check::CopyInFlight, bound, instruction, thread, indices[thread]);
+      }
       const Hazard hazard = is_load ? shadow.read(cell, clock, thread, read_only)
                                     : shadow.write(cell, clock, thread, atomic);
       if (hazard != Hazard::None) {
-        breach(describe(hazard, bound.buffer.space), instruction, thread, indices[thread]);
+        breach(check_of(hazard, bound.buffer.space), bound, instruction, thread, indices[thread]);
       }
     }
   }
 }
 
-void Memory::check_written(const Instruction& instruction, Threads threads, const Bits* indices) {
-  const Bound& bound = buffers_[instruction.slot];
+void Memory::check_written(const Bound& bound, const Instruction& instruction, Threads threads,
+                           const Bits* indices) {
   const int size = size_of(bound.buffer.dtype);
   for (Unwritten::value_type* range : bound.unwritten) {
     auto& [start, flags] = *range;
@@ -176,22 +222,86 @@ void Memory::check_written(const Instruction& instruction, Threads threads, cons
       if (instruction.code == Code::Store && instruction.access != kernel::Access::Join) {
         std::fill(first, last, false);
       } else if (std::find(first, last, true) != last) {
-        breach("a read of global memory never written", instruction, thread, indices[thread]);
+        breach(Check::UnwrittenGlobal, bound, instruction, thread, indices[thread]);
       }
     }
   }
 }
 
-void Memory::check(const Instruction& instruction, Threads threads, const Bits* indices) {
-  check_addresses(instruction, threads, indices);
-  if (is_written(instruction.slot)) check_order(instruction, threads, indices);
-  check_written(instruction, threads, indices);
+void Memory::check(const Bound& bound, const Instruction& instruction, Threads threads,
+                   const Bits* indices) {
+  check_addresses(bound, instruction, threads, indices);
+  if (bound.shadow != nullptr) check_order(bound, instruction, threads, indices);
+  check_written(bound, instruction, threads, indices);
+}
+
+void Memory::prefetch(const Instruction& instruction, Threads threads, const Bits* indices) const {
+  check_addresses(bound(instruction.slot), instruction, threads, indices);
+}
+
+void Memory::load_from_peers(const Instruction& instruction, Threads threads, const Bits* indices,
+                             const Bits* ranks, Bits* values) {
+  for (const std::uint16_t thread : threads) {
+    if (ranks[thread] >= kernel_.cluster_blocks) {
+      throw Breach{Check::PeerOutsideCluster, thread,
+                   fmt::format("the rank is {}", static_cast<std::int64_t>(ranks[thread]))};
+    }
+    const Seat& peer = seats_[seat_ - seat_ % kernel_.cluster_blocks + ranks[thread]];
+    const Bound& bound = peer.buffers[instruction.slot];
+    check(bound, instruction, {&thread, 1}, indices);
+    const int size = size_of(bound.buffer.dtype);
+    values[thread] = 0;
+    std::memcpy(&values[thread], bound.data + indices[thread] * size, size);
+  }
+}
+
+// The target counts as written both when a copy starts and when it is awaited.
+void Memory::mark_in_flight(const Copy& copy, bool in_flight) {
+  Bound& target = seats_[seat_].buffers[copy.slot];
+  target.in_flight.resize(target.elements);
+  const auto mark = [&] {
+    for (const int thread : copy.threads) {
+      std::fill_n(target.in_flight.begin() + copy.places[thread], copy.width, in_flight);
+    }
+  };
+  if (!in_flight) mark();
+  check(target, {.code = Code::Store, .width = copy.width, .slot = copy.slot}, copy.threads,
+        copy.places.data());
+  if (in_flight) mark();
+}
+
+void Memory::start_copies(const Instruction& instruction, Threads threads, Threads readers,
+                          const Bits* indices, const Bits* places) {
+  const Bound& source = bound(instruction.slot);
+  if (!readers.empty()) check(source, instruction, readers, indices);
+  Copy copy{instruction.target,
+            instruction.width,
+            {threads.begin(), threads.end()},
+            {places, places + threads.back() + 1}};
+  mark_in_flight(copy, true);
+  seats_[seat_].batches.back().push_back(std::move(copy));
+
+  const int size = size_of(source.buffer.dtype);
+  const std::size_t bytes = instruction.width * size;
+  std::byte* target = bound(instruction.target).data;
+  for (const int thread : threads) std::memset(target + places[thread] * size, 0, bytes);
+  for (const int thread : readers) {
+    std::memcpy(target + places[thread] * size, source.data + indices[thread] * size, bytes);
+  }
+}
+
+void Memory::await_copies(std::size_t batches_left) {
+  auto& batches = seats_[seat_].batches;
+  for (; batches.size() > batches_left; batches.pop_front()) {
+    for (const Copy& copy : batches.front()) mark_in_flight(copy, false);
+  }
+  batches.emplace_back();
 }
 
 void Memory::load(const Instruction& instruction, Threads threads, const Bits* indices,
                   Bits* const* values) {
-  check(instruction, threads, indices);
-  const Bound& bound = buffers_[instruction.slot];
+  const Bound& bound = this->bound(instruction.slot);
+  check(bound, instruction, threads, indices);
   const bool is_bool = bound.buffer.dtype == DType::Bool;
   with_word(bound.buffer.dtype, [&](auto word) {
     for (int element = 0; element < instruction.width; ++element) {
@@ -207,8 +317,8 @@ void Memory::load(const Instruction& instruction, Threads threads, const Bits* i
 
 void Memory::store(const Instruction& instruction, Threads threads, const Bits* indices,
                    const Bits* const* values) {
-  check(instruction, threads, indices);
-  const Bound& bound = buffers_[instruction.slot];
+  const Bound& bound = this->bound(instruction.slot);
+  check(bound, instruction, threads, indices);
   const LaneFunction join = instruction.access == kernel::Access::Join
                                 ? lane_function(instruction.op, bound.buffer.dtype)
                                 : nullptr;

@@ -4,34 +4,38 @@
 #include <map>
 
 #include "compiler/check.h"
-#include "compiler/simulator/interpreter.h"
+#include "compiler/kernel/occupancy.h"
+#include "compiler/simulator/grid.h"
 
 namespace fissure::simulator {
 namespace {
 
 void check_launch(const kernel::Kernel& kernel, const kernel::Launch& launch,
                   const DeviceDescription& device) {
-  std::size_t pointers = 0;
-  std::int64_t shared_bytes = 0;
-  for (const kernel::Buffer& buffer : kernel.buffers) {
-    if (buffer.space == kernel::Space::Global) {
-      ++pointers;
-    } else {
-      shared_bytes += -shared_bytes & (kernel::kVectorBytes - 1);
-      shared_bytes += buffer.elements * size_of(buffer.dtype);
-    }
+  const auto pointers =
+      std::ranges::count(kernel.buffers, kernel::Space::Global, &kernel::Buffer::space);
+  if (launch.pointers.size() != pointers || launch.scalars.size() != kernel.parameters.size()) {
+    throw CheckFailed(Check::LaunchParameters, fmt::format("{} kernel", kernel.title));
   }
-  ensure(launch.pointers.size() == pointers && launch.scalars.size() == kernel.parameters.size(),
-         "simulator: a launch does not match its kernel's parameters");
   const auto limit = [&](std::int64_t used, std::int64_t least, std::int64_t most,
-                         std::string_view what) {
+                         std::string_view what, Check check = Check::LaunchLimits) {
     if (used >= least && used <= most) return;
-    fail("simulator: a launch beyond the device's limits",
-         fmt::format("{} kernel: {} {}, not {} to {}", kernel.title, used, what, least, most));
+    throw CheckFailed(check, fmt::format("{} kernel: {} {}, not {} to {}", kernel.title, used, what,
+                                         least, most));
   };
+  const std::int64_t shared_bytes = kernel::shared_bytes(kernel);
   limit(launch.blocks, 1, device.grid_blocks, "blocks");
   limit(kernel.block_threads, kernel::kWarpSize, device.block_threads, "threads in a block");
-  limit(shared_bytes, 0, device.shared_bytes, "bytes of shared memory");
+  limit(shared_bytes, 0, kernel::shared_limit(device), "bytes of shared memory");
+  limit(kernel.cluster_blocks, 1, device.cluster_blocks, "blocks in a cluster");
+  limit(launch.blocks % kernel.cluster_blocks, 0, 0, "blocks beyond the last cluster");
+  if (!kernel.cooperative) return;
+  // Unless its registers are capped, one block may take all that a multiprocessor has.
+  const int resident =
+      std::min(std::max(kernel.resident_blocks, 1),
+               kernel::resident_blocks(device, kernel.block_threads, shared_bytes));
+  limit(launch.blocks, 1, std::int64_t{resident} * device.multiprocessors, "blocks",
+        Check::NotResident);
 }
 
 // On a device that the description shrinks, a size that would be cut off on a real one is small.
@@ -50,8 +54,8 @@ void check_sizes(const kernel::Kernel& kernel, const kernel::Launch& launch,
   }
   for (const auto& [reg, size] : sizes) {
     if (size <= device.index_limit) continue;
-    fail("simulator: overflow of a 32-bit index",
-         fmt::format("{} kernel: a parameter of {}", kernel.title, size));
+    throw CheckFailed(Check::NarrowIndex,
+                      fmt::format("{} kernel: a parameter of {}", kernel.title, size));
   }
 }
 
@@ -98,7 +102,7 @@ void Machine::run(const kernel::Kernel& kernel, const kernel::Launch& launch) {
   check_launch(kernel, launch, state_->device);
   check_sizes(kernel, launch, state_->device);
   Memory memory(kernel, launch, state_->device, state_->unwritten);
-  interpret(kernel, launch, memory);
+  run_grid(kernel, launch, memory);
   // A range that is wholly written needs no check in later launches.
   std::erase_if(state_->unwritten, [](const auto& range) {
     return range.second == std::vector<bool>(range.second.size());

@@ -6,13 +6,12 @@
 #include <memory>
 
 #include "compiler/kernel/kernel.h"
+#include "compiler/simulator/checks.h"
 
 namespace fissure::simulator {
 
-/// The device during one call of a fusion. A breach is an InternalError "simulator: <check>": an
-/// access out of bounds, a misaligned access, a read of memory never written, a data race, a
-/// barrier or shuffle that not all its threads reach, overflow of an index, a launch beyond the
-/// limits.
+/// The device during one call of a fusion. A breach of one of the checks in checks.h is thrown as
+/// CheckFailed.
 class Machine {
  public:
   explicit Machine(const DeviceDescription& device);

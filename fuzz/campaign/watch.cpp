@@ -29,13 +29,15 @@ class StageRecorder : public Hook {
  public:
   explicit StageRecorder(Activity& activity) : activity_(activity) {}
 
-  void on_begin(const Fusion&, std::span<const Argument>) override { enter("shapes"); }
-  void on_shapes(const Fusion&, std::vector<Resolved>&) override { enter("passes"); }
-  void on_graph(Planning&, const Fusion&, Graph&) override { enter("segment"); }
-  void on_segments(Planning&, const Fusion&, Graph&, Segmentation&) override { enter("schedule"); }
-  void on_guards(std::vector<Guard>&) override { enter("bind"); }
-  void on_launch(const kernel::Kernel&, kernel::Launch&) override { enter("launch"); }
-  void on_results(std::span<const Argument>, std::vector<Result>&) override { enter("judge"); }
+  void on_product(StageProduct product) override {
+    if (std::holds_alternative<Request*>(product)) enter("shapes");
+    if (std::holds_alternative<std::vector<Resolved>*>(product)) enter("passes");
+    if (std::holds_alternative<Graph*>(product)) enter("segment");
+    if (std::holds_alternative<Segmentation*>(product)) enter("schedule");
+    if (std::holds_alternative<std::vector<Guard>*>(product)) enter("bind");
+    if (std::holds_alternative<kernel::Launch*>(product)) enter("launch");
+    if (std::holds_alternative<Returned*>(product)) enter("judge");
+  }
 
  private:
   void enter(std::string_view stage) {

@@ -7,20 +7,20 @@ namespace fissure::faults {
 namespace {
 
 template <Topic kTopic>
-void drop_guards(Sight& /*sight*/, std::vector<Guard>& guards) {
+void drop_guards(Compilation& /*compilation*/, std::vector<Guard>& guards) {
   std::erase_if(guards, [](const Guard& guard) { return guard.topic == kTopic; });
 }
 
-void bake_in_scalars(Sight& sight, std::vector<Described>& inputs) {
+void bake_in_scalars(Compilation& compilation, std::vector<Described>& inputs) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     // An integer may be a size, which a guard would follow.
-    if (is_floating(sight.node(sight.fusion->inputs()[i].value).dtype)) {
+    if (is_floating(compilation.node(compilation.fusion->inputs()[i].value).dtype)) {
       inputs[i].value = inputs[i].value.hint();
     }
   }
 }
 
-void keep_the_first_grid(Sight& /*sight*/, Scheduled& scheduled) {
+void keep_the_first_grid(Compilation& /*compilation*/, Scheduled& scheduled) {
   scheduled.blocks = scheduled.blocks.hint();
 }
 

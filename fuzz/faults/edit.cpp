@@ -19,12 +19,12 @@ bool is_only_returned(const Fusion& fusion, Value value) {
          });
 }
 
-bool is_expanded(const Sight& sight, Value value, int axis) {
-  const Node& node = sight.node(value);
-  if (sight.shape(value)[axis].hint() < 2) return false;
-  if (node.op == Op::Expand) return sight.shape(node.operands[0])[axis] == 1;
+bool is_expanded(const Compilation& compilation, Value value, int axis) {
+  const Node& node = compilation.node(value);
+  if (compilation.shape(value)[axis].hint() < 2) return false;
+  if (node.op == Op::Expand) return compilation.shape(node.operands[0])[axis] == 1;
   return node.op == Op::Input &&
-         sight.inputs[input_number(*sight.fusion, value)].tensor.strides[axis] == 0;
+         compilation.inputs[input_number(*compilation.fusion, value)].tensor.strides[axis] == 0;
 }
 
 int insert_steps(Graph& graph, int position, std::vector<Step> steps) {
@@ -37,39 +37,41 @@ int insert_steps(Graph& graph, int position, std::vector<Step> steps) {
   return position + count;
 }
 
-void rebuild_believing(const Sight& sight, Body& body,
+void rebuild_believing(const Compilation& compilation, Body& body,
                        const std::function<void(int, Buffer&)>& believe) {
-  const Segmentation& real = *sight.segmentation;
-  Segmentation believed{.buffers = *sight.buffers, .homes = real.homes, .stored = real.stored};
+  const Segmentation& real = *compilation.segmentation;
+  Segmentation believed{
+      .buffers = *compilation.buffers, .homes = real.homes, .stored = real.stored};
   std::set<int> written;
-  for (const Member& member : sight.segment->members)
+  for (const Member& member : compilation.segment->members)
     written.insert(real.homes[member.stage->step]);
   for (int id = 0; id < std::ssize(believed.buffers); ++id) {
     if (!written.contains(id)) believe(id, believed.buffers[id]);
   }
   // Where it has nothing to change, a fault must not undo what another has done to the body.
-  if (std::ranges::equal(believed.buffers, *sight.buffers, {}, &Buffer::strides, &Buffer::strides))
+  if (std::ranges::equal(believed.buffers, *compilation.buffers, {}, &Buffer::strides,
+                         &Buffer::strides))
     return;
-  body = body_of(*sight.planning, *sight.graph, believed, *sight.segment);
+  body = body_of(*compilation.planning, *compilation.graph, believed, *compilation.segment);
 }
 
-Size hide(Sight& sight, Size amount) {
+Size hide(Compilation& compilation, Size amount) {
   const LaneFunction nothing = [](Bits* result, const Bits*, const Bits*, const Bits*,
                                   std::size_t count) { std::fill_n(result, count, 0); };
   // A call is folded unless an operand is a symbol, and every tensor's address is one.
   const auto tensor = std::ranges::find_if(
-      sight.inputs, [](const Described& input) { return !input.address.is_literal(); });
-  if (tensor == sight.inputs.end()) return amount;
-  const Size zero = call(nothing, tensor->address, std::ssize(sight.hidden));
-  sight.hidden.emplace_back(zero, amount);
+      compilation.inputs, [](const Described& input) { return !input.address.is_literal(); });
+  if (tensor == compilation.inputs.end()) return amount;
+  const Size zero = call(nothing, tensor->address, std::ssize(compilation.hidden));
+  compilation.hidden.emplace_back(zero, amount);
   return zero;
 }
 
-void reveal(const Sight& sight, Scheduled& scheduled) {
+void reveal(const Compilation& compilation, Scheduled& scheduled) {
   for (Size& scalar : scheduled.scalars) {
     if (scalar.is_literal()) continue;
     const Polynomial& polynomial = *scalar.polynomial;
-    for (const auto& [zero, amount] : sight.hidden) {
+    for (const auto& [zero, amount] : compilation.hidden) {
       for (const auto& [product, coefficient] : polynomial.terms) {
         if (product == zero.polynomial->terms[0].product) scalar = scalar + amount * coefficient;
       }

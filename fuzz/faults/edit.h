@@ -15,7 +15,7 @@ std::vector<Value> values_of(const Fusion& fusion, Op op);
 bool is_only_returned(const Fusion& fusion, Value value);
 
 /// Whether the value repeats along the axis, through an Expand or an input's stride of 0.
-bool is_expanded(const Sight& sight, Value value, int axis);
+bool is_expanded(const Compilation& compilation, Value value, int axis);
 
 /// Puts `steps` before step `position`, and gives that step's new number. They may refer to each
 /// other by the numbers that they will have.
@@ -23,12 +23,12 @@ int insert_steps(Graph& graph, int position, std::vector<Step> steps);
 
 /// Makes the body what it would be if `believe` changed the strides of the buffers that it reads.
 /// Memory is still bound as it really lies.
-void rebuild_believing(const Sight& sight, Body& body,
+void rebuild_believing(const Compilation& compilation, Body& body,
                        const std::function<void(int id, Buffer& buffer)>& believe);
 
 /// A Size that is zero to the scheduler, and `amount` in the kernels that it makes.
-Size hide(Sight& sight, Size amount);
-void reveal(const Sight& sight, Scheduled& scheduled);
+Size hide(Compilation& compilation, Size amount);
+void reveal(const Compilation& compilation, Scheduled& scheduled);
 
 kernel::Reg add_register(kernel::Kernel& kernel, kernel::Type type);
 

@@ -8,14 +8,14 @@ using kernel::Code;
 using kernel::Instruction;
 
 // Right for a tensor that is drawn where it is used, in the order of the kernel's own axes.
-void draw_by_position_in_the_kernel(Sight& sight, Body& body) {
+void draw_by_position_in_the_kernel(Compilation& compilation, Body& body) {
   for (Term& term : body.terms) {
     if (term.kind != Term::Kind::Random) continue;
-    term.index = flatten(variables(sight.planning->algebra, body.axes), body.axes);
+    term.index = flatten(variables(compilation.planning->algebra, body.axes), body.axes);
   }
 }
 
-void accumulate_without_atomics(Sight& /*sight*/, Scheduled& scheduled) {
+void accumulate_without_atomics(Compilation& /*compilation*/, Scheduled& scheduled) {
   kernel::Kernel& kernel = scheduled.kernel;
   std::vector<Instruction> body;
   for (Instruction& store : kernel.body) {
@@ -53,21 +53,21 @@ void cast_by_way_of(Graph& graph, DType middle, bool (*applies)(DType from, DTyp
   }
 }
 
-void extend_the_sign_of_bytes(Sight& /*sight*/, Graph& graph) {
+void extend_the_sign_of_bytes(Compilation& /*compilation*/, Graph& graph) {
   cast_by_way_of(graph, DType::I8,
                  [](DType from, DType to) { return from == DType::U8 && size_of(to) > 1; });
 }
 
-void convert_with_the_other_format(Sight& /*sight*/, Graph& graph) {
+void convert_with_the_other_format(Compilation& /*compilation*/, Graph& graph) {
   cast_by_way_of(graph, DType::F8E5M2,
                  [](DType /*from*/, DType to) { return to == DType::F8E4M3; });
 }
 
 // As for a contiguous tensor, the imaginary parts lie half of the innermost stride further on.
-void find_imaginary_parts_by_the_stride(Sight& sight, Body& body) {
-  rebuild_believing(sight, body, [&](int /*id*/, Buffer& buffer) {
+void find_imaginary_parts_by_the_stride(Compilation& compilation, Body& body) {
+  rebuild_believing(compilation, body, [&](int /*id*/, Buffer& buffer) {
     if (buffer.input < 0 || buffer.shape.size() < 2 ||
-        !is_complex(sight.node(sight.fusion->inputs()[buffer.input].value).dtype)) {
+        !is_complex(compilation.node(compilation.fusion->inputs()[buffer.input].value).dtype)) {
       return;
     }
     const Size inner = buffer.strides[buffer.strides.size() - 2];
@@ -76,7 +76,7 @@ void find_imaginary_parts_by_the_stride(Sight& sight, Body& body) {
 }
 
 // As the offsets of a sparse matrix would, they start with the first group's beginning.
-void take_ends_for_starts(Sight& sight, Graph& graph) {
+void take_ends_for_starts(Compilation& compilation, Graph& graph) {
   for (int id = static_cast<int>(graph.steps.size()); id-- > 0;) {
     if (graph.steps[id].kind != Step::Kind::Library || graph.steps[id].op != Op::GroupedMatmul)
       continue;
@@ -86,8 +86,8 @@ void take_ends_for_starts(Sight& sight, Graph& graph) {
                     .shape = graph.steps[ends].shape,
                     .operands = {ends},
                     .origin = graph.steps[id].origin};
-    shifted.map = {
-        inside(variable(sight.planning->algebra, 0, shifted.shape[0]) - Size(1), shifted.shape[0])};
+    shifted.map = {inside(variable(compilation.planning->algebra, 0, shifted.shape[0]) - Size(1),
+                          shifted.shape[0])};
     graph.steps[insert_steps(graph, id, {shifted})].operands[2] = id;
   }
 }

@@ -27,63 +27,61 @@ class Planter : public Hook {
  public:
   explicit Planter(std::vector<const Planted*> faults) : faults_(std::move(faults)) {}
 
-  void on_begin(const Fusion& fusion, std::span<const Argument> /*arguments*/) override {
-    sight() = {.fusion = &fusion};
-  }
-  void on_inputs(const Fusion& /*fusion*/, std::vector<Described>& inputs) override {
-    apply(inputs);
-    sight().inputs = inputs;
-  }
-  void on_shapes(const Fusion& /*fusion*/, std::vector<Resolved>& resolved) override {
-    sight().resolved = resolved;
-    apply(resolved);
-  }
-  void on_aliases(const Fusion& /*fusion*/, Aliases& aliases) override { apply(aliases); }
-  void on_graph(Planning& planning, const Fusion& /*fusion*/, Graph& graph) override {
-    sight().planning = &planning;
-    apply(graph);
-  }
-  void on_hazard(std::string_view& hazard) override { apply(Hazard{hazard}); }
-  void on_segments(Planning& /*planning*/, const Fusion& /*fusion*/, Graph& graph,
-                   Segmentation& segmentation) override {
-    sight().graph = &graph;
-    sight().segmentation = &segmentation;
-    apply(segmentation);
-  }
-  void on_body(Planning& /*planning*/, const Segment& segment, Body& body,
-               std::vector<Buffer>& buffers) override {
-    sight().segment = &segment;
-    sight().buffers = &buffers;
-    sight().segment_buffers = static_cast<int>(buffers.size());
-    apply(body);
-  }
-  void on_scheduler(std::string_view name, const Fusion& /*fusion*/, const Graph& /*graph*/,
-                    const Segment& segment) override {
-    sight().segment = &segment;
-    apply(Choice{name});
-  }
-  void on_kernel(const Body& body, Scheduled& scheduled) override {
-    sight().body = &body;
-    reveal(sight(), scheduled);
-    apply(scheduled);
-  }
-  void on_guards(std::vector<Guard>& guards) override { apply(guards); }
-  void on_results(std::span<const Argument> arguments, std::vector<Result>& results) override {
-    apply(Returned{arguments, results});
+  void on_product(StageProduct product) override {
+    std::visit([this](auto* made) { see(*made); }, product);
   }
 
  private:
+  static void see(Request& request) {
+    compilation() = {.fusion = &request.fusion, .planning = &request.planning};
+  }
+  void see(std::vector<Described>& inputs) {
+    apply(inputs);
+    compilation().inputs = inputs;
+  }
+  void see(std::vector<Resolved>& resolved) {
+    compilation().resolved = resolved;
+    apply(resolved);
+  }
+  void see(Graph& graph) {
+    compilation().graph = &graph;
+    apply(graph);
+  }
+  void see(Segmentation& segmentation) {
+    compilation().segmentation = &segmentation;
+    compilation().buffers = &segmentation.buffers;
+    apply(segmentation);
+  }
+  static void see(const Segment& segment) {
+    compilation().segment = &segment;
+    compilation().segment_buffers = static_cast<int>(compilation().buffers->size());
+  }
+  void see(Body& body) {
+    compilation().body = &body;
+    apply(body);
+  }
+  void see(Scheduled& scheduled) {
+    reveal(compilation(), scheduled);
+    apply(scheduled);
+  }
+  static void see(kernel::Launch& /*launch*/) {}
+  template <typename Product>
+  void see(Product& product) {
+    apply(product);
+  }
+
   // A planning runs on one thread from its beginning to its end.
-  static Sight& sight() {
-    thread_local Sight seen;
+  static Compilation& compilation() {
+    thread_local Compilation seen;
     return seen;
   }
 
   template <typename Product>
-  void apply(Product&& product) const {
+  void apply(Product& product) const {
     for (const Planted* fault : faults_) {
-      using Wanted = Change<std::remove_reference_t<Product>>;
-      if (const Wanted* change = std::get_if<Wanted>(&fault->change)) (*change)(sight(), product);
+      using Wanted = Change<Product>;
+      if (const Wanted* change = std::get_if<Wanted>(&fault->change))
+        (*change)(compilation(), product);
     }
   }
 

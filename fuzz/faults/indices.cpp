@@ -21,24 +21,24 @@ Size span_of(const Sizes& shape, const Sizes& strides) {
 
 // The inner of several reduced axes is rounded up to whole tiles, and the only test left is that of
 // the address.
-void test_only_the_combined_index(Sight& sight, Body& body) {
+void test_only_the_combined_index(Compilation& compilation, Body& body) {
   if (body.kind != Segment::Kind::Reduce || body.reduced.size() < 2) return;
   Size& inner = body.axes[body.reduced.back()];
   if (ask(inner < kTile) || ask(divides(kTile, inner))) return;
   inner = ceil_div(inner, kTile) * kTile;
-  Substitution widen(variables(sight.planning->algebra, body.axes));
+  Substitution widen(variables(compilation.planning->algebra, body.axes));
   for (Term& term : body.terms) {
     term.index = widen(term.index);
     if (!term.is_access()) continue;
-    const Buffer& buffer = (*sight.buffers)[term.buffer];
+    const Buffer& buffer = (*compilation.buffers)[term.buffer];
     term.index = inside(term.index, span_of(buffer.shape, buffer.strides));
   }
 }
 
 // For a pad or cat along the last axis: a whole tile takes the branch that its last element does.
-void test_only_the_last_of_a_tile(Sight& sight, Body& body) {
+void test_only_the_last_of_a_tile(Compilation& compilation, Body& body) {
   if (body.axes.empty() || body.axes.back().hint() < 2 * kTile) return;
-  Indices last = variables(sight.planning->algebra, body.axes);
+  Indices last = variables(compilation.planning->algebra, body.axes);
   const Index rounded = divide(last.back(), kTile).quotient * kTile + Size(kTile - 1);
   for (Term& term : body.terms) {
     if (term.kind != Term::Kind::Select) continue;
@@ -67,13 +67,13 @@ Index divide_term_by_term(Index index) {
   return result;
 }
 
-void misdivide_negative_terms(Sight& /*sight*/, Body& body) {
+void misdivide_negative_terms(Compilation& /*compilation*/, Body& body) {
   for (Term& term : body.terms) {
     if (term.kind == Term::Kind::Load) term.index = divide_term_by_term(term.index);
   }
 }
 
-void keep_accumulators_across_rows(Sight& /*sight*/, Scheduled& scheduled) {
+void keep_accumulators_across_rows(Compilation& /*compilation*/, Scheduled& scheduled) {
   std::vector<Instruction>& body = scheduled.kernel.body;
   std::vector<Instruction> hoisted;
   std::vector<Code> scopes;
@@ -94,16 +94,16 @@ void keep_accumulators_across_rows(Sight& /*sight*/, Scheduled& scheduled) {
   body.insert(body.begin(), hoisted.begin(), hoisted.end());
 }
 
-void choose_index_width_from_inputs(Sight& sight, Graph& /*graph*/) {
-  std::int64_t& limit = sight.planning->device.index_limit;
+void choose_index_width_from_inputs(Compilation& compilation, Graph& /*graph*/) {
+  std::int64_t& limit = compilation.planning->device.index_limit;
   const auto is_small = [&](const Described& input) {
     return ask(span_of(input.tensor.shape, input.tensor.strides) <= limit, Topic::IndexWidth);
   };
-  if (std::ranges::all_of(sight.inputs, is_small)) limit = INT64_MAX;
+  if (std::ranges::all_of(compilation.inputs, is_small)) limit = INT64_MAX;
 }
 
-void forget_the_grid_limit(Sight& sight, Graph& /*graph*/) {
-  sight.planning->device.grid_blocks = DeviceDescription().grid_blocks;
+void forget_the_grid_limit(Compilation& compilation, Graph& /*graph*/) {
+  compilation.planning->device.grid_blocks = DeviceDescription().grid_blocks;
 }
 
 }  // namespace

@@ -8,13 +8,14 @@
 namespace fissure::faults {
 namespace {
 
-void demand_permutations(Sight& sight, Segmentation& segmentation) {
+void demand_permutations(Compilation& compilation, Segmentation& segmentation) {
   if (segmentation.segments.size() < 2) return;
   for (const Stage& stage : segmentation.stages) {
     for (const Read& read : stage.reads) {
-      const Step& source = sight.graph->steps[read.step];
+      const Step& source = compilation.graph->steps[read.step];
       if (source.kind != Step::Kind::Input) continue;
-      for (const Transform& transform : sight.fusion->inputs()[source.input].layout.transforms) {
+      for (const Transform& transform :
+           compilation.fusion->inputs()[source.input].layout.transforms) {
         ensure(std::holds_alternative<Reorder>(transform),
                "segment: an input's allocation is not a permutation of its axes");
       }
@@ -22,13 +23,13 @@ void demand_permutations(Sight& sight, Segmentation& segmentation) {
   }
 }
 
-void read_intermediates_row_major(Sight& sight, Body& body) {
-  rebuild_believing(sight, body, [](int /*id*/, Buffer& buffer) {
+void read_intermediates_row_major(Compilation& compilation, Body& body) {
+  rebuild_believing(compilation, body, [](int /*id*/, Buffer& buffer) {
     if (buffer.input < 0) buffer.strides = row_major_strides(buffer.shape);
   });
 }
 
-void order_counts_reduced_axes(Sight& /*sight*/, Graph& graph) {
+void order_counts_reduced_axes(Compilation& /*compilation*/, Graph& graph) {
   for (Sink& sink : graph.sinks) {
     if (!sink.axis_order || sink.step < 0) continue;
     const Step& step = graph.steps[sink.step];
@@ -43,8 +44,8 @@ void order_counts_reduced_axes(Sight& /*sight*/, Graph& graph) {
   }
 }
 
-void collapse_inner_axes(Sight& sight, Body& body) {
-  rebuild_believing(sight, body, [](int /*id*/, Buffer& buffer) {
+void collapse_inner_axes(Compilation& compilation, Body& body) {
+  rebuild_believing(compilation, body, [](int /*id*/, Buffer& buffer) {
     const std::size_t rank = buffer.shape.size();
     if (buffer.input >= 0 && rank >= 2 && buffer.strides.back() == 1 &&
         std::ranges::is_sorted(buffer.strides, std::greater(), [](Size stride) {
@@ -56,7 +57,7 @@ void collapse_inner_axes(Sight& sight, Body& body) {
 }
 
 // A TensorRef does not say where its storage starts, but every allocator aligns that this far.
-void view_from_storage_start(Sight& /*sight*/, Returned& returned) {
+void view_from_storage_start(Compilation& /*compilation*/, Returned& returned) {
   constexpr std::uintptr_t kStorageAlignment = 64;
   for (Result& result : returned.results) {
     if (result.input < 0 || result.is_input) continue;
@@ -66,25 +67,25 @@ void view_from_storage_start(Sight& /*sight*/, Returned& returned) {
   }
 }
 
-void read_cut_slices_densely(Sight& sight, Graph& graph) {
+void read_cut_slices_densely(Compilation& compilation, Graph& graph) {
   for (const Step& cut : graph.steps) {
     if (cut.kind != Step::Kind::Copy || cut.op != Op::Cut) continue;
     Step& view = graph.steps[cut.operands[0]];
-    if (view.kind != Step::Kind::View || sight.node(view.origin).op != Op::Slice) continue;
+    if (view.kind != Step::Kind::View || compilation.node(view.origin).op != Op::Slice) continue;
     const Sizes& whole = graph.steps[view.operands[0]].shape;
-    const Index dense = flatten(variables(sight.planning->algebra, view.shape), view.shape) +
+    const Index dense = flatten(variables(compilation.planning->algebra, view.shape), view.shape) +
                         flatten(view.map, whole).offset;
     view.map = unflatten(inside(dense, product_of(whole)), whole);
   }
 }
 
-void forget_addresses(Sight& /*sight*/, std::vector<Described>& inputs) {
+void forget_addresses(Compilation& /*compilation*/, std::vector<Described>& inputs) {
   for (Described& input : inputs) input.address = 0;
 }
 
 Size vector_elements(DType dtype) { return kernel::kVectorBytes / size_of(dtype); }
 
-void align_like_first_slice(Sight& sight, Body& body) {
+void align_like_first_slice(Compilation& compilation, Body& body) {
   std::map<std::pair<int, const Linear*>, Size> first_offsets;
   for (Term& term : body.terms) {
     if (term.kind != Term::Kind::Load) continue;
@@ -92,28 +93,28 @@ void align_like_first_slice(Sight& sight, Body& body) {
         first_offsets.emplace(std::pair{term.buffer, term.index.linear}, term.index.offset)
             .first->second;
     const Size skew = (term.index.offset - first) % vector_elements(term.dtype);
-    if (skew.hint() != 0) term.index = term.index - skew + hide(sight, skew);
+    if (skew.hint() != 0) term.index = term.index - skew + hide(compilation, skew);
   }
 }
 
-void take_rows_for_aligned(Sight& sight, Body& body) {
-  if (!sight.planning->switches.on(Pass::Vectorize)) return;
-  rebuild_believing(sight, body, [&](int /*id*/, Buffer& buffer) {
+void take_rows_for_aligned(Compilation& compilation, Body& body) {
+  if (!compilation.planning->switches.on(Pass::Vectorize)) return;
+  rebuild_believing(compilation, body, [&](int /*id*/, Buffer& buffer) {
     for (Size& stride : buffer.strides) {
       const Size skew = stride % vector_elements(buffer.dtype);
       if (stride.hint() > skew.hint() && skew.hint() != 0)
-        stride = stride - skew + hide(sight, skew);
+        stride = stride - skew + hide(compilation, skew);
     }
   });
 }
 
-void count_unit_axes_in_tiles(Sight& sight, Body& body) {
-  Planning& planning = *sight.planning;
+void count_unit_axes_in_tiles(Compilation& compilation, Body& body) {
+  Planning& planning = *compilation.planning;
   const bool explaining = std::exchange(planning.explaining, false);
   const bool tiled = choose_scheduler(planning, body).name == "transpose";
   planning.explaining = explaining;
   if (!tiled) return;
-  rebuild_believing(sight, body, [](int /*id*/, Buffer& buffer) {
+  rebuild_believing(compilation, body, [](int /*id*/, Buffer& buffer) {
     const Sizes real = buffer.strides;
     auto stride = real.begin();
     for (std::size_t axis = 0; axis < real.size(); ++axis) {

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "compiler/hook.h"
+#include "compiler/schedule/schedule.h"
 #include "fuzz/faults/faults.h"
 
 namespace fissure::faults {
 
 /// What the hook has seen of the planning on this thread. Later members are set by later stages.
-struct Sight {
+/// Beside a Returned, it is not that call's.
+struct Compilation {
   const Fusion* fusion = nullptr;
   std::vector<Described> inputs;
   std::vector<Resolved> resolved;
@@ -27,27 +29,16 @@ struct Sight {
   [[nodiscard]] const Sizes& shape(Value value) const { return resolved[value.id].shape; }
 };
 
-/// The products that are no type of their own.
-struct Hazard {
-  std::string_view& reason;
-};
-struct Choice {
-  std::string_view scheduler;
-};
-struct Returned {
-  std::span<const Argument> arguments;
-  std::vector<Result>& results;  // The Sight is not this call's.
-};
-
 template <typename Product>
-using Change = void (*)(Sight& sight, Product& product);
+using Change = void (*)(Compilation& compilation, Product& product);
 
 struct Planted {
   std::string_view name;
   std::string_view summary;
   std::variant<Change<std::vector<Described>>, Change<std::vector<Resolved>>, Change<Aliases>,
-               Change<Graph>, Change<Hazard>, Change<Segmentation>, Change<Body>, Change<Choice>,
-               Change<Scheduled>, Change<std::vector<Guard>>, Change<Returned>>
+               Change<Graph>, Change<UpdateHazard>, Change<Segmentation>, Change<Body>,
+               Change<SchedulerChoice>, Change<MergedKernel>, Change<Scheduled>,
+               Change<std::vector<Guard>>, Change<Returned>>
       change;
 };
 

@@ -16,7 +16,7 @@ bool is_extreme(const Fold& fold) {
 }
 
 // A barrier that follows only loads of shared memory keeps the next stores from overtaking them.
-void drop_barriers_before_reuse(Sight& /*sight*/, Scheduled& scheduled) {
+void drop_barriers_before_reuse(Compilation& /*compilation*/, Scheduled& scheduled) {
   const std::vector<kernel::Buffer>& buffers = scheduled.kernel.buffers;
   std::vector<Instruction> kept;
   bool stored = false;
@@ -29,8 +29,8 @@ void drop_barriers_before_reuse(Sight& /*sight*/, Scheduled& scheduled) {
   scheduled.kernel.body = std::move(kept);
 }
 
-void let_idle_threads_contribute(Sight& sight, Scheduled& scheduled) {
-  const Body& body = *sight.body;
+void let_idle_threads_contribute(Compilation& compilation, Scheduled& scheduled) {
+  const Body& body = *compilation.body;
   // The test of a pad looks like that of a row's end.
   if (body.kind != Segment::Kind::Reduce ||
       std::ranges::count(body.terms, Term::Kind::Select, &Term::kind) > 0) {
@@ -51,12 +51,12 @@ void let_idle_threads_contribute(Sight& sight, Scheduled& scheduled) {
   }
 }
 
-void start_from_finite_extremes(Sight& sight, Scheduled& scheduled) {
-  for (const Fold& fold : sight.body->folds) {
+void start_from_finite_extremes(Compilation& compilation, Scheduled& scheduled) {
+  for (const Fold& fold : compilation.body->folds) {
     if (!is_extreme(fold)) continue;
     const Bits identity = identity_of(fold.combine, fold.dtype);
     const bool is_written_in_the_fusion =
-        std::ranges::any_of(sight.body->terms, [&](const Term& term) {
+        std::ranges::any_of(compilation.body->terms, [&](const Term& term) {
           return term.kind == Term::Kind::Uniform &&
                  term.size == static_cast<std::int64_t>(identity);
         });
@@ -70,16 +70,17 @@ void start_from_finite_extremes(Sight& sight, Scheduled& scheduled) {
   }
 }
 
-void let_the_divisor_go_negative(Sight& sight, Graph& graph) {
+void let_the_divisor_go_negative(Compilation& compilation, Graph& graph) {
   for (int id = 0; id < std::ssize(graph.steps); ++id) {
     const Step step = graph.steps[id];
-    const Node& node = sight.node(step.origin);
+    const Node& node = compilation.node(step.origin);
     if (node.op != Op::Var || step.kind != Step::Kind::Compute || step.op != Op::Div ||
         graph.steps[step.operands[1]].size.hint() != 0) {
       continue;
     }
-    const Size count = product_of(pick_axes(sight.shape(node.operands[0]), node.attributes, true));
-    const Size divisor = count - sight.resolved[node.operands[1].id].value;
+    const Size count =
+        product_of(pick_axes(compilation.shape(node.operands[0]), node.attributes, true));
+    const Size divisor = count - compilation.resolved[node.operands[1].id].value;
     id = insert_steps(graph, id,
                       {{.kind = Step::Kind::Uniform,
                         .dtype = step.dtype,
@@ -89,10 +90,10 @@ void let_the_divisor_go_negative(Sight& sight, Graph& graph) {
   }
 }
 
-void share_one_work_buffer(Sight& sight, Scheduled& scheduled) {
-  const std::vector<Buffer>& buffers = *sight.buffers;
+void share_one_work_buffer(Compilation& compilation, Scheduled& scheduled) {
+  const std::vector<Buffer>& buffers = *compilation.buffers;
   for (int& id : scheduled.buffers) {
-    for (int first = sight.segment_buffers; first < id; ++first) {
+    for (int first = compilation.segment_buffers; first < id; ++first) {
       if (buffers[first].dtype == buffers[id].dtype && buffers[first].shape == buffers[id].shape) {
         id = first;
       }
@@ -100,27 +101,28 @@ void share_one_work_buffer(Sight& sight, Scheduled& scheduled) {
   }
 }
 
-void take_tables_for_row_major(Sight& sight, Body& body) {
+void take_tables_for_row_major(Compilation& compilation, Body& body) {
   std::set<int> tables;
   for (const Term& term : body.terms) {
     if (term.kind == Term::Kind::Load && !term.checks.empty()) tables.insert(term.buffer);
   }
-  rebuild_believing(sight, body, [&](int id, Buffer& buffer) {
+  rebuild_believing(compilation, body, [&](int id, Buffer& buffer) {
     if (tables.contains(id)) buffer.strides = row_major_strides(buffer.shape);
   });
 }
 
-void reject_broadcasts_in_split_scans(Sight& sight, Graph& graph) {
+void reject_broadcasts_in_split_scans(Compilation& compilation, Graph& graph) {
   for (const Step& step : graph.steps) {
-    const Node& scan = sight.node(step.origin);
+    const Node& scan = compilation.node(step.origin);
     // A scan that is split among blocks first reduces each chunk.
     if (step.kind != Step::Kind::Reduce || info(scan.op).family != Family::Scan) continue;
     const std::int64_t axis = scan.attributes[0];
-    const Node& source = sight.node(scan.operands[0]);
-    bool broadcast = is_expanded(sight, scan.operands[0], axis);
+    const Node& source = compilation.node(scan.operands[0]);
+    bool broadcast = is_expanded(compilation, scan.operands[0], axis);
     for (const Value operand : source.operands) {
-      broadcast |= info(source.op).family == Family::Pointwise && !sight.node(operand).is_scalar &&
-                   (sight.shape(operand)[axis] == 1 || is_expanded(sight, operand, axis));
+      broadcast |=
+          info(source.op).family == Family::Pointwise && !compilation.node(operand).is_scalar &&
+          (compilation.shape(operand)[axis] == 1 || is_expanded(compilation, operand, axis));
     }
     ensure(!broadcast, "scan: an operand has no index along the split axis");
   }

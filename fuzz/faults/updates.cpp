@@ -7,24 +7,24 @@
 namespace fissure::faults {
 namespace {
 
-void store_densely(Sight& sight, Body& body) {
-  for (const Member& member : sight.segment->members) {
-    const int home = sight.segmentation->homes[member.stage->step];
-    const Buffer& target = (*sight.buffers)[home];
+void store_densely(Compilation& compilation, Body& body) {
+  for (const Member& member : compilation.segment->members) {
+    const int home = compilation.segmentation->homes[member.stage->step];
+    const Buffer& target = (*compilation.buffers)[home];
     if (target.input < 0) continue;
     for (Term& term : body.terms) {
       if (term.kind != Term::Kind::Store || term.buffer != home) continue;
-      term.index = flatten(position_of(*sight.graph, member), target.shape);
+      term.index = flatten(position_of(*compilation.graph, member), target.shape);
     }
   }
 }
 
 template <const std::string_view& kOverlooked>
-void overlook(Sight& /*sight*/, Hazard& hazard) {
+void overlook(Compilation& /*compilation*/, UpdateHazard& hazard) {
   if (hazard.reason == kOverlooked) hazard.reason = {};
 }
 
-void drop_updates_without_arithmetic(Sight& /*sight*/, Graph& graph) {
+void drop_updates_without_arithmetic(Compilation& /*compilation*/, Graph& graph) {
   std::erase_if(graph.sinks, [&](const Sink& sink) {
     if (sink.target < 0) return false;
     const Step* source = &graph.steps[graph.steps[sink.step].operands[0]];
@@ -33,35 +33,36 @@ void drop_updates_without_arithmetic(Sight& /*sight*/, Graph& graph) {
   });
 }
 
-void drop_misaligned_updates(Sight& sight, Graph& graph) {
+void drop_misaligned_updates(Compilation& compilation, Graph& graph) {
   std::erase_if(graph.sinks, [&](const Sink& sink) {
     return sink.target >= 0 &&
-           !ask(divides(kernel::kVectorBytes, sight.inputs[sink.target].address), Topic::Alignment);
+           !ask(divides(kernel::kVectorBytes, compilation.inputs[sink.target].address),
+                Topic::Alignment);
   });
 }
 
-bool is_no_op(const Sight& sight, const Node& node) {
+bool is_no_op(const Compilation& compilation, const Node& node) {
   if (node.op == Op::Copy) return true;
-  if (node.op == Op::Cast) return node.dtype == sight.node(node.operands[0]).dtype;
+  if (node.op == Op::Cast) return node.dtype == compilation.node(node.operands[0]).dtype;
   if (node.op != Op::Mul && node.op != Op::Add) return false;
-  const Node& other = sight.node(node.operands[1]);
+  const Node& other = compilation.node(node.operands[1]);
   return other.op == Op::Constant &&
          to_bits(other.constant, other.dtype) == to_bits(node.op == Op::Mul, other.dtype);
 }
 
-void return_no_ops_as_inputs(Sight& sight, Aliases& aliases) {
+void return_no_ops_as_inputs(Compilation& compilation, Aliases& aliases) {
   for (std::size_t i = 0; i < aliases.outputs.size(); ++i) {
-    const Output& output = sight.fusion->outputs()[i];
-    const Node& node = sight.node(output.value);
-    if (aliases.outputs[i].input >= 0 || output.axis_order || !is_no_op(sight, node) ||
-        sight.node(node.operands[0]).op != Op::Input) {
+    const Output& output = compilation.fusion->outputs()[i];
+    const Node& node = compilation.node(output.value);
+    if (aliases.outputs[i].input >= 0 || output.axis_order || !is_no_op(compilation, node) ||
+        compilation.node(node.operands[0]).op != Op::Input) {
       continue;
     }
-    aliases.outputs[i] = {input_number(*sight.fusion, node.operands[0]), /*is_input=*/true};
+    aliases.outputs[i] = {input_number(*compilation.fusion, node.operands[0]), /*is_input=*/true};
   }
 }
 
-void return_each_value_once(Sight& /*sight*/, Returned& returned) {
+void return_each_value_once(Compilation& /*compilation*/, Returned& returned) {
   std::set<std::pair<int, void*>> seen;
   std::erase_if(returned.results, [&](const Result& result) {
     const bool is_whole = result.is_input || (result.input < 0 && result.tensor.data != nullptr);

@@ -9,15 +9,15 @@ namespace {
 using kernel::Code;
 using kernel::Instruction;
 
-void store_intermediates_as_halves(Sight& sight, Body& body) {
-  const std::vector<Buffer>& buffers = *sight.buffers;
+void store_intermediates_as_halves(Compilation& compilation, Body& body) {
+  const std::vector<Buffer>& buffers = *compilation.buffers;
   const auto half = std::ranges::find_if(
       buffers, [](const Buffer& buffer) { return buffer.input >= 0 && is_half(buffer.dtype); });
   if (half == buffers.end()) return;
   for (int id = static_cast<int>(body.terms.size()); id-- > 0;) {
     Term store = body.terms[id];
     if (store.kind != Term::Kind::Store || store.dtype != DType::F32 ||
-        std::ranges::count(sight.segmentation->sink_buffers, store.buffer) > 0) {
+        std::ranges::count(compilation.segmentation->sink_buffers, store.buffer) > 0) {
       continue;
     }
     // Terms are known by their numbers, so the new ones go where the store was, and last.
@@ -28,15 +28,15 @@ void store_intermediates_as_halves(Sight& sight, Body& body) {
   }
 }
 
-void lose_scalars_after_first_segment(Sight& sight, Body& body) {
-  if (sight.segment == &sight.segmentation->segments.front()) return;
+void lose_scalars_after_first_segment(Compilation& compilation, Body& body) {
+  if (compilation.segment == &compilation.segmentation->segments.front()) return;
   for (Term& term : body.terms) {
     if (term.kind == Term::Kind::Uniform && !term.size.is_literal()) term.size = 0;
   }
 }
 
-void fold_all_cast_chains(Sight& sight, Graph& graph) {
-  if (!sight.planning->switches.on(Pass::Casts)) return;
+void fold_all_cast_chains(Compilation& compilation, Graph& graph) {
+  if (!compilation.planning->switches.on(Pass::Casts)) return;
   const auto is_cast = [](const Step& step) {
     return step.kind == Step::Kind::Compute && step.op == Op::Cast;
   };
@@ -47,7 +47,7 @@ void fold_all_cast_chains(Sight& sight, Graph& graph) {
   }
 }
 
-void compare_instead_of_maximum(Sight& /*sight*/, Scheduled& scheduled) {
+void compare_instead_of_maximum(Compilation& /*compilation*/, Scheduled& scheduled) {
   kernel::Kernel& kernel = scheduled.kernel;
   std::vector<Instruction> body;
   for (Instruction& instruction : kernel.body) {
@@ -66,7 +66,7 @@ void compare_instead_of_maximum(Sight& /*sight*/, Scheduled& scheduled) {
   kernel.body = std::move(body);
 }
 
-void print_constants_in_32_bits(Sight& /*sight*/, Body& body) {
+void print_constants_in_32_bits(Compilation& /*compilation*/, Body& body) {
   for (Term& term : body.terms) {
     if (term.kind != Term::Kind::Uniform || !term.size.is_literal() || size_of(term.dtype) != 8) {
       continue;

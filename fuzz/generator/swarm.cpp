@@ -106,6 +106,9 @@ DeviceDescription draw_tiny_device(Choices& choices) {
   if (choices.percent(50)) device.row_registers = choices.one_of({16, 8, 4, 2, 1});
   if (choices.percent(30)) device.grid_blocks = choices.one_of({16, 7, 4, 3, 2, 1});
   if (choices.percent(30)) device.index_limit = choices.one_of({4095, 1023, 255, 127, 63, 15, 1});
+  device.opt_in_shared_bytes = device.shared_bytes * choices.one_of({0, 1, 4});
+  device.cluster_blocks = choices.one_of({1, 2, 4, 4, 8, 16});
+  if (choices.percent(60)) device.cache_bytes = choices.one_of({4096, 256, 0});
   return device;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/simulator/checks.h"
 #include "fuzz/triage/form.h"
 #include "fuzz/triage/stack.h"
 #include "reports/trigger_words.h"
@@ -17,10 +18,11 @@ using reports::Evidence;
 using reports::Trigger;
 
 // These checks of the simulator name a mechanism, whichever scheduler's kernel breaches them.
-bool names_a_mechanism(std::string_view check) {
-  return check == "simulator: a data race in shared memory" ||
-         check == "simulator: overflow of a 32-bit index" ||
-         check == "simulator: a launch beyond the device's limits";
+bool names_a_mechanism(simulator::Check check) {
+  using enum simulator::Check;
+  return check == SharedRace || check == ClusterRace || check == CopyInFlight ||
+         check == PeerMayHaveEnded || check == NarrowIndex || check == LaunchLimits ||
+         check == NotResident;
 }
 
 // Symptoms that say only that the generated code is wrong.
@@ -35,7 +37,8 @@ bool is_wrong_code(const Failure& failure) {
     case FailureKind::RefusedValid:
       return failure.check == oracles::kFalseIndexReport;
     default:
-      return failure.check.starts_with("simulator") && !names_a_mechanism(failure.check);
+      const auto check = simulator::check_in(failure.check);
+      return check && !names_a_mechanism(*check);
   }
 }
 

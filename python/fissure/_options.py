@@ -21,6 +21,9 @@ class DeviceDescription:
     row_registers: int = 64
     grid_blocks: int = 2**31 - 1
     index_limit: int = 2**31 - 1
+    opt_in_shared_bytes: int = 227 * 1024
+    cluster_blocks: int = 16
+    cache_bytes: int = 50 * 2**20
 
 
 def as_names(names: str | Iterable[str], what: str) -> tuple[str, ...]:

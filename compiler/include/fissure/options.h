@@ -12,7 +12,8 @@
 namespace fissure {
 
 /// The GPU that schedules are made for; the defaults are an H100's. Under a tiny description, small
-/// tensors reach the tiled, split, persistent and 64-bit paths, on a real GPU too.
+/// tensors reach the tiled, split, persistent, clustered and 64-bit paths, on a real GPU too.
+/// What it promises beyond the GPU that runs a call is not used.
 struct DeviceDescription {
   int multiprocessors = 132;               ///< At least 1.
   int threads_per_multiprocessor = 2048;   ///< At least `block_threads`.
@@ -21,6 +22,11 @@ struct DeviceDescription {
   int row_registers = 64;                  ///< What a thread may spend on holding rows; at least 1.
   std::int64_t grid_blocks = 0x7fff'ffff;  ///< From 1 to 2^31 - 1.
   std::int64_t index_limit = 0x7fff'ffff;  ///< The largest 32-bit index, from 1 to 2^31 - 1.
+  /// What a block may have if its kernel opts in to more than `shared_bytes`, from 0 to 1 MiB. The
+  /// blocks of a multiprocessor share as much.
+  int opt_in_shared_bytes = 227 * 1024;
+  int cluster_blocks = 16;     ///< A power of two up to 16; 1 for a GPU without clusters.
+  int cache_bytes = 50 << 20;  ///< Of the L2 cache.
   bool operator==(const DeviceDescription&) const = default;
 };
 

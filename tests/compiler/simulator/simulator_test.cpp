@@ -291,7 +291,8 @@ TEST_F(Simulator, ReportsLaunchesBeyondTheDevice) {
   EXPECT_THAT(run(0), HasSubstr("beyond the device's limits"));
   EXPECT_THAT(run(3, {.grid_blocks = 2}), HasSubstr("3 blocks"));
   EXPECT_THAT(run(1, {.block_threads = 32}), HasSubstr("64 threads"));
-  EXPECT_THAT(run(1, {.shared_bytes = 31}), HasSubstr("32 bytes of shared"));
+  EXPECT_THAT(run(1, {.shared_bytes = 31, .opt_in_shared_bytes = 0}),
+              HasSubstr("32 bytes of shared"));
 }
 
 // A random nest of loops, branches and assignments whose values stay below 64.

@@ -10,19 +10,19 @@
 
 namespace fissure::simulator {
 
-struct Step {
+struct DecodedInstruction {
   LaneFunction plain = nullptr;
   CheckedFunction checked = nullptr;  // Of a Loop: its increment.
   int partner = 0;                    // The End of a Loop or an If, and the other way round.
 };
 
-struct Program {
-  std::vector<Step> steps;  // One per instruction.
+struct DecodedKernel {
+  std::vector<DecodedInstruction> instructions;  // One per instruction.
   std::vector<int> places;  // One per register. No result has the place of one of its operands.
   int place_count = 0;
 };
 
 /// The kernel has been verified.
-Program decode(const kernel::Kernel& kernel);
+DecodedKernel decode(const kernel::Kernel& kernel);
 
 }  // namespace fissure::simulator

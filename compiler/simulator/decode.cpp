@@ -1,4 +1,4 @@
-#include "compiler/simulator/program.h"
+#include "compiler/simulator/decode.h"
 
 #include <algorithm>
 
@@ -18,7 +18,11 @@ int result_count(const Instruction& instruction) {
     case Code::Assign:
     case Code::Store:
     case Code::Prefetch:
+    case Code::AsyncCopy:
+    case Code::AwaitCopies:
     case Code::Barrier:
+    case Code::ClusterBarrier:
+    case Code::GridBarrier:
     case Code::If:
     case Code::End:
       return 0;
@@ -34,36 +38,37 @@ LaneFunction plain_function(const Kernel& kernel, const Instruction& instruction
                                     : lane_function(instruction.op, operand);
 }
 
-std::vector<Step> make_steps(const Kernel& kernel) {
-  std::vector<Step> steps(kernel.body.size());
+std::vector<DecodedInstruction> decode_instructions(const Kernel& kernel) {
+  std::vector<DecodedInstruction> instructions(kernel.body.size());
   std::vector<int> open;
-  for (int position = 0; position < std::ssize(steps); ++position) {
+  for (int position = 0; position < std::ssize(instructions); ++position) {
     const Instruction& instruction = kernel.body[position];
-    Step& step = steps[position];
-    step.checked = checked_function(kernel, instruction);
-    if (instruction.code == Code::Compute && step.checked == nullptr) {
-      step.plain = plain_function(kernel, instruction);
+    DecodedInstruction& entry = instructions[position];
+    entry.checked = checked_function(kernel, instruction);
+    if (instruction.code == Code::Compute && entry.checked == nullptr) {
+      entry.plain = plain_function(kernel, instruction);
     } else if (instruction.code == Code::Loop || instruction.code == Code::If) {
       open.push_back(position);
     } else if (instruction.code == Code::End) {
-      step.partner = open.back();
-      steps[open.back()].partner = position;
+      entry.partner = open.back();
+      instructions[open.back()].partner = position;
       open.pop_back();
     }
   }
-  return steps;
+  return instructions;
 }
 
 // The last instruction that needs each register. One that a loop reads, but does not define, is
 // needed until that loop ends.
-std::vector<int> last_uses(const Kernel& kernel, const std::vector<Step>& steps) {
+std::vector<int> last_uses(const Kernel& kernel,
+                           const std::vector<DecodedInstruction>& instructions) {
   std::vector<int> last(kernel.registers.size(), -1);
   std::vector<std::size_t> depth(kernel.registers.size());
   std::vector<int> loop_ends;
-  for (int position = 0; position < std::ssize(steps); ++position) {
+  for (int position = 0; position < std::ssize(instructions); ++position) {
     const Instruction& instruction = kernel.body[position];
     const bool is_loop = instruction.code == Code::Loop;
-    if (is_loop) loop_ends.push_back(steps[position].partner);
+    if (is_loop) loop_ends.push_back(instructions[position].partner);
     const auto use = [&](Reg reg) {
       const int until = depth[reg] < loop_ends.size() ? loop_ends[depth[reg]] : position;
       last[reg] = std::max(last[reg], until);
@@ -81,9 +86,10 @@ std::vector<int> last_uses(const Kernel& kernel, const std::vector<Step>& steps)
 
 }  // namespace
 
-Program decode(const Kernel& kernel) {
-  Program program{.steps = make_steps(kernel), .places = std::vector<int>(kernel.registers.size())};
-  const std::vector<int> last = last_uses(kernel, program.steps);
+DecodedKernel decode(const Kernel& kernel) {
+  DecodedKernel decoded{.instructions = decode_instructions(kernel),
+                        .places = std::vector<int>(kernel.registers.size())};
+  const std::vector<int> last = last_uses(kernel, decoded.instructions);
 
   // The registers that die at each instruction, as linked lists.
   std::vector<Reg> first_dying(kernel.body.size(), kernel::kNoReg);
@@ -93,17 +99,17 @@ Program decode(const Kernel& kernel) {
     const Instruction& instruction = kernel.body[position];
     for (int i = 0; i < result_count(instruction); ++i) {
       const Reg reg = instruction.result + i;
-      if (vacant.empty()) vacant.push_back(program.place_count++);
-      program.places[reg] = vacant.back();
+      if (vacant.empty()) vacant.push_back(decoded.place_count++);
+      decoded.places[reg] = vacant.back();
       vacant.pop_back();
       next_dying[reg] = first_dying[last[reg]];
       first_dying[last[reg]] = reg;
     }
     for (Reg reg = first_dying[position]; reg != kernel::kNoReg; reg = next_dying[reg]) {
-      vacant.push_back(program.places[reg]);
+      vacant.push_back(decoded.places[reg]);
     }
   }
-  return program;
+  return decoded;
 }
 
 }  // namespace fissure::simulator
