@@ -28,7 +28,7 @@ class Planter : public Hook {
   explicit Planter(std::vector<const Planted*> faults) : faults_(std::move(faults)) {}
 
   void on_product(StageProduct product) override {
-    std::visit([this](auto* made) { see(*made); }, product);
+    std::visit([this](auto* made) { this->see(*made); }, product);
   }
 
  private:
