@@ -7,6 +7,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/values.h"
+#include "corpus/speed_limit.h"
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/campaign/diagnose.h"
 #include "fuzz/campaign/doctor.h"
@@ -57,6 +58,8 @@ struct Arguments {
   std::vector<std::string> import_options;
   std::string format;
   std::string kind;
+  bool slow = false;
+  std::optional<double> slowdown;
   bool bisect = false;
   bool json = false;
   bool wants_score = false;
@@ -65,6 +68,12 @@ struct Arguments {
   /// Fissure's own compiler takes programs through torch.compile.
   void expect_programs() {
     if (rig.runner.target == "fissure") rig.runner.target = fuzz::kBackEnd;
+  }
+
+  /// A good kernel is often twice above its floor, and seldom as far behind a peer.
+  [[nodiscard]] std::string speed_limit() const {
+    if (!slow && !slowdown && machine.peer.empty()) return "";
+    return corpus::spell({slowdown.value_or(machine.peer.empty() ? 4 : 2), machine.peer});
   }
 
   [[nodiscard]] fuzz::Rig set_up() const { return fuzz::set_up(rig, machine); }
@@ -199,6 +208,14 @@ void add_campaign(CLI::App& command, Arguments& a) {
   path(command, "--known", "FILE", c.known_bugs,
        "A known-bugs file; only other findings fail the run");
   time(command, "--reduce-time", c.reduce_seconds, "The most for one reduction (60s)");
+  command.add_flag("--slow", a.slow, "Time large fusions, and find those far above their floor");
+  command.add_option("--peer", a.machine.peer, "Find those far slower than this compiler instead")
+      ->type_name("NAME")
+      ->check(
+          CLI::IsMember(std::vector<std::string>(corpus::kPeers.begin(), corpus::kPeers.end())));
+  option(
+      command, "--slowdown", "FACTOR", [&](auto& text) { a.slowdown = parse_factor(text); },
+      "How much slower is a finding (4 times the floor, or 2 times a peer)");
   command.add_flag("--sanitize", c.sanitize, "Also run each finding under compute-sanitizer");
   add_rig(command, a);
 }
@@ -228,6 +245,7 @@ void declare_fuzz(CLI::App& app, Arguments& a) {
       const std::time_t now = std::time(nullptr);
       c.out = fmt::format("fissure-out/{:%Y%m%d-%H%M%S}-{}", *std::localtime(&now), getpid());
     }
+    c.speed_limit = a.speed_limit();
     if (c.languages.contains("program")) a.expect_programs();
     const fuzz::Rig rig = a.set_up_within(c.seconds);
     fuzz::catch_stop_signals();
@@ -246,7 +264,7 @@ void declare_replay(CLI::App& app, Arguments& a) {
   auto* bisect = command.add_flag("--bisect", a.bisect,
                                   "For `git bisect run`: exit with 125 where a build can't tell");
   std::vector<std::string> kinds = {std::string(fuzz::kWrongResult)};
-  for (int kind = 0; kind <= static_cast<int>(oracles::FailureKind::Hang); ++kind) {
+  for (int kind = 0; kind <= static_cast<int>(oracles::FailureKind::Slow); ++kind) {
     kinds.emplace_back(name_of(static_cast<oracles::FailureKind>(kind)));
   }
   command.add_option("--kind", a.kind, "With --bisect: only this kind of failure is bad")

@@ -47,6 +47,14 @@ std::uint64_t parse_whole(std::string_view text, std::uint64_t least, std::uint6
   return value;
 }
 
+double parse_factor(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || !(value >= 1) || value > 1e9)
+    refuse("'{}' is not a factor of at least 1, such as 4 or 1.5", text);
+  return value;
+}
+
 std::pair<int, int> parse_shard(std::string_view text) {
   const std::size_t slash = text.find('/');
   if (slash == std::string_view::npos) refuse("'{}' is not of the form I/N, such as 0/4", text);

@@ -14,6 +14,9 @@ double parse_duration(std::string_view text);
 /// Decimal, with no sign.
 std::uint64_t parse_whole(std::string_view text, std::uint64_t least, std::uint64_t most);
 
+/// At least 1, as "4" or "1.5".
+double parse_factor(std::string_view text);
+
 /// "I/N", with I from 0 to N - 1.
 std::pair<int, int> parse_shard(std::string_view text);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -25,6 +26,9 @@ struct RunnerSettings {
   // For a target in Python.
   std::shared_ptr<const ForkServer> server;
   double timeout = 0;  // In seconds, for a small case; by default the target's own.
+
+  /// Gives the server of a target that a timed case is held against.
+  std::function<std::shared_ptr<const ForkServer>(const std::string& peer)> server_of_peer;
 };
 
 /// A target that had started can't start again, which is no fault of the case at hand.
@@ -70,7 +74,7 @@ class Runner {
 
   /// Makes the case's calls in order. The case's hook comes before the planted faults. Throws
   /// UserError if the case itself is at fault: the reference finds a call invalid that is not
-  /// marked so, or the other way round.
+  /// marked so, or the other way round. A case with a speed limit is timed instead.
   virtual oracles::Verdict judge(const corpus::Case& test_case) = 0;
 
   /// Runs a verdict's script where the target runs, and says what came of it.

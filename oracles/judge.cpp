@@ -22,28 +22,6 @@ Failure from_error(FailureKind kind, const std::string& message) {
   return {.kind = kind, .check = message.substr(0, message.find('\n')), .message = message};
 }
 
-/// What the outcome of a valid call says by itself.
-std::optional<Failure> failure_of(const Outcome& outcome, Verdict& verdict) {
-  switch (outcome.kind) {
-    case Outcome::Kind::Ran:
-      return outcome.failure;
-    case Outcome::Kind::Refused:
-      return Failure{.kind = FailureKind::RefusedValid,
-                     .message = "a valid call was refused: " + outcome.message};
-    case Outcome::Kind::Declined:
-      ++verdict.declined;
-      ++verdict.declines[outcome.message.substr(0, outcome.message.find('\n'))];
-      return std::nullopt;
-    case Outcome::Kind::Failed:
-      return from_error(FailureKind::InternalError, outcome.message);
-    case Outcome::Kind::Faulted:
-      return from_error(FailureKind::DeviceFault, outcome.message);
-    case Outcome::Kind::Crashed:
-      break;
-  }
-  return from_error(FailureKind::Crash, outcome.message);
-}
-
 void add_elements(const ElementCount& count, bool is_exact, Verdict& verdict) {
   ElementCount& total = is_exact ? verdict.exact_data : verdict.real_data;
   total.all += count.all;
@@ -222,6 +200,27 @@ struct Judge::State {
     return failure_of(outcome, verdict);
   }
 };
+
+std::optional<Failure> failure_of(const Outcome& outcome, Verdict& verdict) {
+  switch (outcome.kind) {
+    case Outcome::Kind::Ran:
+      return outcome.failure;
+    case Outcome::Kind::Refused:
+      return Failure{.kind = FailureKind::RefusedValid,
+                     .message = "a valid call was refused: " + outcome.message};
+    case Outcome::Kind::Declined:
+      ++verdict.declined;
+      ++verdict.declines[outcome.message.substr(0, outcome.message.find('\n'))];
+      return std::nullopt;
+    case Outcome::Kind::Failed:
+      return from_error(FailureKind::InternalError, outcome.message);
+    case Outcome::Kind::Faulted:
+      return from_error(FailureKind::DeviceFault, outcome.message);
+    case Outcome::Kind::Crashed:
+      break;
+  }
+  return from_error(FailureKind::Crash, outcome.message);
+}
 
 void count_program_call(const Inputs& inputs, const Outcome& outcome, Verdict& verdict) {
   add_elements(outcome.elements, has_exact_data(inputs), verdict);

@@ -40,6 +40,10 @@ struct Outcome {
   ElementCount elements;
 };
 
+/// What the outcome of a valid call says by itself. A declined call is added to the verdict's
+/// counts.
+std::optional<Failure> failure_of(const Outcome& outcome, Verdict& verdict);
+
 /// Adds a program's call to the verdict's counts, and sets its failure if it has one.
 void count_program_call(const Inputs& inputs, const Outcome& outcome, Verdict& verdict);
 

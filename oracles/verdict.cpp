@@ -17,12 +17,13 @@ std::string_view name_of(FailureKind kind) {
                                          "internal-error",
                                          "device-fault",
                                          "crash",
-                                         "hang"};
+                                         "hang",
+                                         "slow"};
   return kNames[static_cast<int>(kind)];
 }
 
 std::optional<FailureKind> failure_kind_named(std::string_view name) {
-  for (int kind = 0; kind <= static_cast<int>(FailureKind::Hang); ++kind) {
+  for (int kind = 0; kind <= static_cast<int>(FailureKind::Slow); ++kind) {
     if (name_of(static_cast<FailureKind>(kind)) == name) return static_cast<FailureKind>(kind);
   }
   return std::nullopt;

@@ -26,6 +26,7 @@ enum class FailureKind : std::uint8_t {
   DeviceFault,    // A CUDA error. The process can't use the GPU again.
   Crash,          // These two are seen only by a supervisor.
   Hang,
+  Slow,  // Beyond the case's speed limit.
 };
 
 /// "wrong-value", "internal-error" and so on.
@@ -61,6 +62,7 @@ struct Failure {
   std::string message;  // All that a person needs.
   std::optional<Mismatch> mismatch;
   expect::Any expectation;  // Of a failure that is not about values. It is not stored.
+  double excess = 0;        // Of a slow call: its time over the most that it may take.
 };
 
 /// The kind, the call, the message and the first wrong elements, on several lines.

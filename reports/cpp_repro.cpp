@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "compiler/graph/op_table.h"
+#include "corpus/speed_limit.h"
 #include "corpus/spelling.h"
 
 namespace fissure::reports {
@@ -280,8 +281,13 @@ CppCheck cpp_check(const corpus::Case& test_case, std::span<const std::string> f
     calls.push_back(test_case.calls.size() == 1 ? "call" : fmt::format("call{}", calls.size()));
     body += call_of(call, calls.back());
   }
-  return {body, fmt::format("fuzz::check({{.fusion = f, {}.calls = {}}}{})",
-                            options.empty() ? "" : ".options = options, ", braced(calls),
+  const std::string limit =
+      corpus::is_timed(test_case)
+          ? fmt::format(".style = {{{{{}, {}}}}}, ", literal_of(corpus::kSpeedLimitStyle),
+                        literal_of(test_case.style.at(corpus::kSpeedLimitStyle)))
+          : "";
+  return {body, fmt::format("fuzz::check({{.fusion = f, {}{}.calls = {}}}{})",
+                            options.empty() ? "" : ".options = options, ", limit, braced(calls),
                             device == "sim"    ? ", fuzz::DeviceKind::Simulator"
                             : device == "cuda" ? ", fuzz::DeviceKind::Cuda"
                                                : "")};
@@ -308,9 +314,9 @@ using namespace fissure::corpus;
 std::string cpp_repro(const corpus::Case& test_case, std::span<const std::string> faults,
                       std::string_view device) {
   const CppCheck check = cpp_check(test_case, faults, device);
-  return with_includes(
-      fmt::format("\nTEST(Repro, AgreesWithEager) {{\n{}\n  EXPECT_EQ({}, \"\");\n}}\n",
-                  check.statements, check.failure));
+  return with_includes(fmt::format("\nTEST(Repro, {}) {{\n{}\n  EXPECT_EQ({}, \"\");\n}}\n",
+                                   corpus::is_timed(test_case) ? "IsFastEnough" : "AgreesWithEager",
+                                   check.statements, check.failure));
 }
 
 }  // namespace fissure::reports

@@ -21,6 +21,7 @@ void to_json(nlohmann::json& json, const Failure& failure) {
   json["check"] = failure.check;
   json["message"] = failure.message;
   if (failure.mismatch) json["mismatch"] = *failure.mismatch;
+  if (failure.kind == FailureKind::Slow) json["excess"] = failure.excess;
 }
 
 void from_json(const nlohmann::json& json, Failure& failure) {
@@ -29,6 +30,7 @@ void from_json(const nlohmann::json& json, Failure& failure) {
   if (!kind) refuse("there is no kind of failure named '{}'", name);
   failure = {*kind, json.at("call"), json.at("check"), json.at("message")};
   if (json.contains("mismatch")) failure.mismatch = json["mismatch"].get<Mismatch>();
+  failure.excess = json.value("excess", 0.0);
 }
 
 }  // namespace fissure::oracles
@@ -41,7 +43,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Environment, target, device, fau
                                                 commit, torch, nvrtc, driver, gpu, timeout,
                                                 tensor_bytes, compiler, python, versions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plan, seed, shard, shards, max_ops, corpus, ops,
-                                                dtypes, languages)
+                                                dtypes, languages, speed_limit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Sample, seconds, cases, calls)
 FISSURE_JSON(Trigger, needs, properties, irrelevant, symptoms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Evidence, kind, symptom, form, message, frames,

@@ -100,7 +100,8 @@ std::string outcome_of(const Finding& finding) {
                         counted(failure.call, "earlier call"));
   }
   if (failure.mismatch) return text + difference(*failure.mismatch);
-  if (finding.failure.kind != oracles::FailureKind::AcceptedInvalid)
+  if (failure.kind != oracles::FailureKind::AcceptedInvalid &&
+      failure.kind != oracles::FailureKind::Slow)
     text += "It should give what eager PyTorch gives. Instead:\n\n";
   return text + fenced(without_middle(failure.message));
 }

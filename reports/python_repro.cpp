@@ -130,18 +130,32 @@ Words option_arguments(const Options& options, std::span<const std::string> faul
   return arguments;
 }
 
+/// Defines `fd`.
+std::string fissure_definition(const Case& test_case, std::span<const std::string> faults) {
+  return fmt::format(
+      "{}\n\noptions = fissure.Options(\n    {},\n)\n"
+      "with FusionDefinition(options=options, strict=False) as fd:\n    nvfuser_fusion(fd)\n",
+      definition(test_case, Dialect::Fissure),
+      fmt::join(option_arguments(test_case.options, faults), ",\n    "));
+}
+
+constexpr char kFissureImports[] =
+    "import fissure\nfrom fissure import DataType, FusionDefinition\n";
+
 }  // namespace
 }  // namespace python
+
+std::string fissure_source(const corpus::Case& test_case, std::span<const std::string> faults) {
+  return fmt::format(
+      "{}\n\n{}\n\ndef call(*inputs):\n    return fd.execute(inputs, device=device)\n\n",
+      python::kFissureImports, python::fissure_definition(test_case, faults));
+}
 
 std::string python_repro(const corpus::Case& test_case, std::span<const std::string> faults,
                          std::string_view device) {
   using namespace python;
-  const std::string setup = fmt::format(
-      "\n\noptions = fissure.Options(\n    {},\n)\n"
-      "with FusionDefinition(options=options, strict=False) as fd:\n    nvfuser_fusion(fd)\n",
-      fmt::join(option_arguments(test_case.options, faults), ",\n    "));
-  Script script = {.imports = "\nimport fissure\nfrom fissure import DataType, FusionDefinition\n",
-                   .definition = definition(test_case, Dialect::Fissure) + setup,
+  Script script = {.imports = std::string("\n") + kFissureImports,
+                   .definition = fissure_definition(test_case, faults),
                    .call = "fd.validate(inputs, device=device)",
                    .refusal = "fissure.UserError"};
   if (!device.empty()) script.device = device == "cuda" ? R"("cuda")" : R"("cpu")";

@@ -15,6 +15,9 @@ namespace fissure::reports {
 std::string python_repro(const corpus::Case& test_case, std::span<const std::string> faults = {},
                          std::string_view device = {});
 
+/// Defines `call(*inputs)`, which runs the fusion on Fissure, given `device`.
+std::string fissure_source(const corpus::Case& test_case, std::span<const std::string> faults);
+
 /// Against nvfuser_direct. What nvFuser lacks, such as a flip, is made from the ops that it has.
 std::string nvfuser_repro(const corpus::Case& test_case);
 

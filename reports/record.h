@@ -45,6 +45,7 @@ struct Plan {
   std::set<std::string> ops;  // Each generated case has one of these, if any are named,
   std::set<std::string> dtypes;  // and only these.
   std::set<std::string> languages = {"fusion"};
+  std::string speed_limit;  // If there is one, the cases are large, and are timed against it.
 
   [[nodiscard]] std::int64_t index_at(std::int64_t position) const {
     return shard + (position * shards);

@@ -70,7 +70,7 @@ std::vector<Repro> repros_of(const Finding& finding) {
     // A program's own script is in plain PyTorch already.
     if (format.file.empty() || (test_case.program && format.name != "python")) continue;
     try {
-      const std::string text = format.name == "python" && !is_own
+      const std::string text = format.name == "python" && (!is_own || !finding.script.empty())
                                    ? finding.script
                                    : format.print(test_case, on.faults, is_own ? on.device : "");
       if (!text.empty()) repros.push_back({std::string(format.file), text});

@@ -15,8 +15,8 @@ std::string_view name_of(Status status) {
 }
 
 std::string_view name_of(Severity severity) {
-  return std::array{"silently wrong", "corrupts or crashes", "raises or hangs", "edge case"}.at(
-      static_cast<std::size_t>(severity));
+  return std::array{"silently wrong", "corrupts or crashes", "raises or hangs", "edge case", "slow"}
+      .at(static_cast<std::size_t>(severity));
 }
 
 int Summary::count(Status status) const {

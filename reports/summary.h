@@ -17,6 +17,7 @@ enum class Severity : std::uint8_t {
   CorruptsOrCrashes,
   Raises,    // Or hangs.
   EdgeCase,  // It needs extreme values or empty tensors.
+  Slow,
 };
 
 std::string_view name_of(Status status);

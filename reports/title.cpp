@@ -111,6 +111,8 @@ std::string what_goes_wrong(const Finding& finding, const Expressions& all) {
       return whole_case(all) + " causes a CUDA error";
     case FailureKind::Crash:
       return whole_case(all) + " crashes the process";
+    case FailureKind::Slow:
+      return whole_case(all) + " is slow";
     case FailureKind::Hang:
       break;
   }

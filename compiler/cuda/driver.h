@@ -31,6 +31,10 @@ namespace fissure::cuda {
   X(cuModuleLoadData)                  \
   X(cuModuleUnload)                    \
   X(cuModuleGetFunction)               \
+  X(cuEventCreate)                     \
+  X(cuEventRecord)                     \
+  X(cuEventElapsedTime)                \
+  X(cuEventDestroy)                    \
   X(cuMemAlloc)                        \
   X(cuMemFree)                         \
   X(cuMemFreeHost)                     \

@@ -47,6 +47,9 @@ Descriptor lock_folder(const fs::path& folder) {
 }
 
 Run new_run(const Rig& rig, const CampaignSettings& settings) {
+  std::set<std::string> languages = settings.languages;
+  if (languages.empty())
+    languages = settings.speed_limit.empty() ? rig.generator.languages : reports::Plan().languages;
   Run run{.id = fmt::format("{:08x}{:08x}", fresh_seed(), fresh_seed()),
           .plan = {.seed = settings.seed.value_or(fresh_seed()),
                    .shard = settings.shard,
@@ -54,8 +57,8 @@ Run new_run(const Rig& rig, const CampaignSettings& settings) {
                    .max_ops = settings.max_ops.value_or(rig.generator.max_ops),
                    .ops = settings.ops,
                    .dtypes = settings.dtypes,
-                   .languages =
-                       settings.languages.empty() ? rig.generator.languages : settings.languages},
+                   .languages = languages,
+                   .speed_limit = settings.speed_limit},
           .unreached = all_case_features()};
   if (rig.is_own_compiler()) {
     for (const std::string_view feature : plan_features()) run.unreached.emplace(feature);
@@ -84,6 +87,10 @@ Run resumed_run(const Rig& rig, const CampaignSettings& settings) {
   if (!settings.dtypes.empty()) require("--dtypes", list(run.plan.dtypes), list(settings.dtypes));
   if (!settings.languages.empty())
     require("--language", list(run.plan.languages), list(settings.languages));
+  if (!settings.speed_limit.empty()) {
+    require("the speed limit", run.plan.speed_limit.empty() ? "none" : run.plan.speed_limit,
+            settings.speed_limit);
+  }
   require("--shard", fmt::format("{}/{}", run.plan.shard, run.plan.shards),
           fmt::format("{}/{}", settings.shard, settings.shards));
   require("--target", run.environment.target, rig.environment.target);
@@ -156,6 +163,8 @@ reports::Summary run_campaign(const Rig& rig, const CampaignSettings& settings) 
   Record record{.runs = {resumes ? resumed_run(rig, settings) : new_run(rig, settings)}};
   Run& run = record.runs[0];
 
+  if (!run.plan.speed_limit.empty() && rig.environment.device == "sim")
+    refuse("--slow needs a GPU, since the simulator's time says nothing of a kernel's");
   const CaseSource source(run.plan, rig.generator, settings.corpus);
   const std::int64_t end = set_limits(run, settings, source);
   if (resumes) {

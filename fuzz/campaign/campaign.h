@@ -29,6 +29,7 @@ struct CampaignSettings {
   std::set<std::string> ops;  // As in a Plan.
   std::set<std::string> dtypes;
   std::set<std::string> languages;  // By default those of the target.
+  std::string speed_limit;          // As in a Plan.
 
   int shard = 0;
   int shards = 1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/check.h"
+#include "corpus/speed_limit.h"
 #include "fuzz/campaign/inspector.h"
 #include "fuzz/campaign/known_bugs.h"
 #include "fuzz/campaign/log.h"
@@ -37,7 +38,9 @@ class Exporter {
       test.skipped_as = reports::why_unjudged(verdict);
       return test;
     }
-    if (rig_.is_own_compiler()) {
+    if (corpus::is_timed(test.test_case)) {
+      test.script = verdict.script;
+    } else if (rig_.is_own_compiler()) {
       test.script =
           reports::python_repro(test.test_case, rig_.runner.faults, rig_.environment.device);
     } else {

@@ -171,6 +171,13 @@ Rig set_up(Rig rig, const MachineOptions& options, std::FILE* log_file) {
   } else if (is_foreign) {
     refuse("--python is for another compiler; name that with --target");
   }
+  std::shared_ptr<const ForkServer> peer;
+  if (!options.peer.empty() && device != "sim")
+    peer = std::make_shared<ForkServer>(python, options.peer, device);
+  // A case file may name another, which each process then has to start for itself.
+  rig.runner.server_of_peer = [=](const std::string& name) {
+    return name == options.peer ? peer : std::make_shared<const ForkServer>(python, name, device);
+  };
   rig.gpus = static_cast<int>(driver.gpus.size());
   // Loading this starts no CUDA, and spares each worker a second. If it fails, a worker says why.
   if (rig.gpus > 0 && rig.is_own_compiler()) dlopen("libtorch_cuda.so", RTLD_LAZY | RTLD_GLOBAL);

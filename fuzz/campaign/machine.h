@@ -17,6 +17,7 @@ struct MachineOptions {
   std::string device = "auto";  // Or "cuda", "sim" or "cpu". It overrides the rig's.
   std::optional<double> timeout;
   std::filesystem::path python;  // For the target, if not Fissure's own.
+  std::string peer;              // A target that cases will be timed against.
 };
 
 /// Starts the target, and narrows the generator to what it supports. Throws UserError if the

@@ -9,9 +9,11 @@
 #include "compiler/check.h"
 #include "compiler/graph/op_table.h"
 #include "corpus/body.h"
+#include "corpus/speed_limit.h"
 #include "fuzz/generator/mutation.h"
 #include "fuzz/program/generator.h"
 #include "fuzz/program/rows.h"
+#include "fuzz/speed/large_cases.h"
 #include "reports/files.h"
 #include "reports/summary.h"
 
@@ -84,7 +86,11 @@ void CaseSource::choose_languages(const reports::Plan& plan, const GeneratorSett
 
 CaseSource::CaseSource(const reports::Plan& plan, GeneratorSettings supported,
                        const fs::path& corpus)
-    : seed_(plan.seed), focus_(plan.ops) {
+    : seed_(plan.seed), focus_(plan.ops), speed_limit_(plan.speed_limit) {
+  if (!speed_limit_.empty()) {
+    if (plan.languages.contains("program")) refuse("only fusions can be timed, and no programs");
+    supported = for_timing(std::move(supported));
+  }
   supported.max_ops = plan.max_ops;
   choose_languages(plan, supported);
   std::ignore = generated(0);
@@ -113,7 +119,12 @@ CaseSource::CaseSource(const reports::Plan& plan, GeneratorSettings supported,
 }
 
 corpus::Case CaseSource::at(std::int64_t index) const {
-  if (index >= corpus_size()) return generated(index - corpus_size());
+  corpus::Case test_case = index < corpus_size() ? stored(index) : generated(index - corpus_size());
+  if (!speed_limit_.empty()) test_case.style[corpus::kSpeedLimitStyle] = speed_limit_;
+  return test_case;
+}
+
+corpus::Case CaseSource::stored(std::int64_t index) const {
   if (is_case_file(files_[index])) return corpus::load_case(files_[index]);
   const std::string bytes = choices_in(files_[index]);
   const std::span input(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
@@ -128,7 +139,7 @@ bool CaseSource::can_be_parent(const corpus::Case& stored) const {
       return storage.elements <= 8 * settings->max_elements;
     });
   };
-  return settings && corpus::op_count(stored) <= settings->max_ops &&
+  return settings && speed_limit_.empty() && corpus::op_count(stored) <= settings->max_ops &&
          std::ranges::all_of(stored.calls, is_small) &&
          std::ranges::all_of(corpus::dtypes_used(stored),
                              [&](DType dtype) { return allows(settings->dtypes, dtype); });
@@ -161,6 +172,7 @@ corpus::Case CaseSource::generated(std::int64_t number) const {
   const auto is_in_focus = [&](const std::string& op) { return focus_.contains(op); };
   for (std::uint64_t draw = 0; draw < (is_program ? kMostDraws / 100 : kMostDraws); ++draw) {
     corpus::Case one = drawn(is_program, number + (draw << kBitsOfANumber));
+    if (!speed_limit_.empty() && !is_worth_timing(one)) continue;
     if (focus_.empty() || std::ranges::any_of(corpus::op_names(one), is_in_focus)) return one;
   }
   refuse(

@@ -37,10 +37,12 @@ class CaseSource {
   void choose_languages(const reports::Plan& plan, const GeneratorSettings& supported);
   [[nodiscard]] bool can_be_parent(const corpus::Case& stored) const;
   [[nodiscard]] corpus::Case drawn(bool is_program, std::uint64_t number) const;
+  [[nodiscard]] corpus::Case stored(std::int64_t index) const;
   [[nodiscard]] corpus::Case generated(std::int64_t number) const;
 
   std::uint64_t seed_;
   std::set<std::string> focus_;
+  std::string speed_limit_;
   std::optional<GeneratorSettings> fusions_;  // For each language that is generated.
   std::optional<GeneratorSettings> programs_;
   std::vector<corpus::Case> fusion_parents_;

@@ -1,6 +1,7 @@
 #include "fuzz/campaign/triage.h"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <ranges>
 #include <utility>
@@ -338,7 +339,9 @@ class Triage {
 
   void shrink() {
     const double start = now();
-    if (!before_.empty() || finding_.flaky()) {
+    if (finding_.failure.kind == FailureKind::Slow) {
+      shrink_while_slow();
+    } else if (!before_.empty() || finding_.flaky()) {
       shrink_in_fresh_processes();
     } else if (is_hang()) {
       Sandbox sandbox(impatient_rig());
@@ -385,6 +388,16 @@ class Triage {
 
   void shrink_by(const Predicate& still_fails) {
     adopt(reduce(Case(best_), still_fails, budget()));
+  }
+
+  // A case that ended just beyond its limit would pass on the next run, so it keeps half of its
+  // distance, on a logarithmic scale.
+  void shrink_while_slow() {
+    shrink_by([this, least = std::sqrt(finding_.failure.excess)](const Case& smaller) {
+      const Verdict verdict = judge_once(smaller);
+      return !(is_same(verdict) && verdict.failure->excess < least) &&
+             fails_alike(smaller, verdict);
+    });
   }
 
   void shrink_to_plainest_form() {

@@ -5,6 +5,7 @@
 
 #include "corpus/body.h"
 #include "corpus/data.h"
+#include "corpus/speed_limit.h"
 #include "fuzz/reducer/edits.h"
 
 namespace fissure::fuzz {
@@ -130,6 +131,12 @@ const std::vector<Pass> kLastResorts = {
     turn_values_into_special_inputs,
 };
 
+// A timed case keeps its sizes, at which alone it is slow, and its styles, which hold its limit.
+const std::vector<Pass> kTimedPasses = {
+    drop_calls,        remove_runs_of_ops, drop_results,    simplify_results, simplify_inputs,
+    simplify_operands, drop_unit_axes,     simplify_dtypes, simplify_ops,
+};
+
 // A compiler takes seconds for each candidate, however small its tensors, so statements go first.
 const std::vector<Pass> kProgramPasses = {
     drop_calls,          at_once<simplify_options>, drop_program_results,
@@ -173,15 +180,18 @@ class Search {
 
   Reduction run() {
     const bool is_program = subject_.draft.program.has_value();
+    const std::vector<Pass>& passes = is_program                          ? kProgramPasses
+                                      : corpus::is_timed(result_.reduced) ? kTimedPasses
+                                                                          : kShrinkingPasses;
     do {
-      while (run_passes(is_program ? kProgramPasses : kShrinkingPasses)) continue;
+      while (run_passes(passes)) continue;
     } while (!is_program && run_passes(kLastResorts));
     result_.minimal = !stopped_;
     return std::move(result_);
   }
 
   std::optional<corpus::Case> first_failing_cap() {
-    if (subject_.work <= kLargeWork) return std::nullopt;
+    if (subject_.work <= kLargeWork || corpus::is_timed(result_.reduced)) return std::nullopt;
     // A tiny device may spare the slow caps, so those wait. Each must be well above the one before
     // and below the whole, so that together they cost little more than the whole does.
     constexpr double kStep = 1.5;

@@ -6,13 +6,16 @@
 
 #include "compiler/check.h"
 #include "compiler/cuda/device.h"
+#include "compiler/cuda/memory.h"
 #include "compiler/graph/op_table.h"
 #include "compiler/hook.h"
 #include "compiler/runtime/inspect.h"
 #include "fuzz/faults/faults.h"
 #include "fuzz/targets/arena.h"
+#include "fuzz/targets/gpu_timer.h"
 #include "fuzz/targets/target.h"
 #include "oracles/resources.h"
+#include "reports/python_repro.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -54,6 +57,39 @@ class ArenaContext : public Context {
   Place place_;
   Arena& arena_;
   std::size_t absurd_bytes_;
+};
+
+/// For a call that is repeated: each time it gets the buffers of the first, as from a warm
+/// allocator.
+class RepeatingContext : public TorchContext {
+ public:
+  explicit RepeatingContext(Place place) : TorchContext(at::Device(at::kCUDA, place.device)) {}
+
+  Allocation allocate(std::size_t bytes) override {
+    if (next_ == buffers_.size())
+      buffers_.push_back(cuda::allocate(std::max<std::size_t>(bytes, 1), place().device));
+    const std::shared_ptr<void>& buffer = buffers_[next_++];
+    return {buffer.get(), buffer};
+  }
+
+  void start_over() { next_ = 0; }
+
+ private:
+  std::vector<std::shared_ptr<void>> buffers_;
+  std::size_t next_ = 0;
+};
+
+/// For the inputs that stay in host memory.
+class HostStorages {
+ public:
+  std::byte* fill(const corpus::Storage& storage) {
+    std::byte* data = buffers_.emplace_back(storage.elements * size_of(storage.dtype)).data();
+    corpus::fill(storage, data);
+    return data;
+  }
+
+ private:
+  std::vector<std::vector<std::byte>> buffers_;
 };
 
 /// `start_of(buffer, on_host)` is where the compiler is to find a buffer.
@@ -123,10 +159,12 @@ void attempt_ahead(const std::function<void()>& call) {
 
 class FissureTarget : public Target {
  public:
-  FissureTarget(Place place, std::shared_ptr<Hook> faults, std::int64_t tensor_bytes)
+  FissureTarget(Place place, std::shared_ptr<Hook> faults, const RunnerSettings& settings)
       : place_(place),
-        absurd_bytes_(64 * std::clamp<std::int64_t>(tensor_bytes, 1 << 24, std::int64_t{1} << 38)),
+        absurd_bytes_(
+            64 * std::clamp<std::int64_t>(settings.tensor_bytes, 1 << 24, std::int64_t{1} << 38)),
         faults_(std::move(faults)),
+        fault_names_(settings.faults),
         arenas_{Arena(place, kFirstPoison), Arena(place, kSecondPoison)} {}
 
   /// A large case costs the oracles a hundred small ones' compiles, so few are large.
@@ -183,6 +221,16 @@ class FissureTarget : public Target {
     return outcome;
   }
 
+  TimedCall time(const corpus::Case& test_case, int call) override {
+    if (!on_gpu()) return {.outcome = {Outcome::Kind::Declined, "only a GPU can time a case"}};
+    TimedCall timed{.source = reports::fissure_source(test_case, fault_names_)};
+    timed.outcome = attempt([&] {
+      if (!executable_) executable_ = make_executable(test_case);
+      timed.timing = time_call(test_case.calls[call]);
+    });
+    return timed;
+  }
+
   [[nodiscard]] std::set<std::string> features() const override {
     return executable_ ? features_reached(*executable_) : std::set<std::string>();
   }
@@ -213,17 +261,43 @@ class FissureTarget : public Target {
   /// With addresses that are aligned and apart as the real ones will be.
   void plan(Executable& executable, const corpus::Call& call,
             std::vector<cuda::Source>& sources) const {
-    std::vector<std::vector<std::byte>> on_host;
+    HostStorages on_host;
     const auto start_of = [&](int buffer, bool is_on_host) {
       if (!is_on_host) return std::bit_cast<std::byte*>((buffer + std::uintptr_t{1}) << 40);
-      const corpus::Storage& storage = call.storages[buffer];
-      corpus::fill(storage, on_host.emplace_back(storage.elements * size_of(storage.dtype)).data());
-      return on_host.back().data();
+      return on_host.fill(call.storages[buffer]);
     };
     const auto arguments = bind(executable.fusion(), oracles::arguments_of(call), start_of);
     for (cuda::Source& source : sources_for(executable, arguments, place_)) {
       sources.push_back(std::move(source));
     }
+  }
+
+  Timing time_call(const corpus::Call& call) {
+    std::vector<std::shared_ptr<void>> storages;
+    storages.reserve(call.storages.size());
+    for (const corpus::Storage& storage : call.storages)
+      storages.push_back(upload(storage, place_));
+    HostStorages on_host;
+    const auto arguments =
+        bind(executable_->fusion(), oracles::arguments_of(call), [&](int buffer, bool is_on_host) {
+          return is_on_host ? on_host.fill(call.storages[buffer])
+                            : static_cast<std::byte*>(storages[buffer].get());
+        });
+    // Compiling keeps no other job from its turn.
+    cuda::load_ahead(sources_for(*executable_, arguments, place_), place_.device);
+    RepeatingContext context(place_);
+    const auto queue_call = [&] {
+      context.start_over();
+      executable_->execute(arguments, context);
+    };
+    const Timing timing = time_on_gpu(queue_call, place_);
+    try {
+      executable_->check_indices(place_);
+    } catch (const IndexOutOfRange&) {
+      // A call that updates its own indices may leave their range when it is repeated.
+      return timing;
+    }
+    return timing;
   }
 
   std::vector<View> execute(const Inputs& inputs, Arena& arena) {
@@ -251,6 +325,7 @@ class FissureTarget : public Target {
   /// Eager has made do with far less, so a buffer of this size is a bug, and no want of memory.
   std::size_t absurd_bytes_;
   std::shared_ptr<Hook> faults_;
+  std::vector<std::string> fault_names_;
   Arena arenas_[2];
   std::map<Key, Executable> prepared_;
   std::optional<Executable> executable_;
@@ -266,12 +341,11 @@ std::unique_ptr<Target> make_fissure_target(const RunnerSettings& settings) {
     refuse("the target fissure has no back end for the CPU; use the device sim or cuda");
   }
   if (settings.device == DeviceKind::Simulator) {
-    return std::make_unique<FissureTarget>(Place{}, std::move(faults), settings.tensor_bytes);
+    return std::make_unique<FissureTarget>(Place{}, std::move(faults), settings);
   }
   if (!load_torch_cuda()) refuse("there is no GPU: {}", cuda::driver_status().problem);
   try {
-    return std::make_unique<FissureTarget>(Place{.device = 0}, std::move(faults),
-                                           settings.tensor_bytes);
+    return std::make_unique<FissureTarget>(Place{.device = 0}, std::move(faults), settings);
   } catch (...) {
     oracles::rethrow_if_out_of_resources();
     throw;

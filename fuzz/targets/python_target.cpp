@@ -4,6 +4,8 @@
 //   environment   the versions of what it tests
 //   load          a case's sources; gives the source with which a repro calls the target
 //   call          one call of that case, with its storages; gives the outcome and all storages
+//   warm_up       the source of a call's inputs; makes the call once, and gives the outcome
+//   time          gives the outcome of that call, its microseconds and the copy rate
 //   batch         several cases with all their calls; gives the outcomes of those that it finished
 //   script        a repro, which it runs
 //   inspect       a question of triage's
@@ -14,6 +16,7 @@
 #include "compiler/graph/arithmetic.h"
 #include "compiler/graph/op_table.h"
 #include "fuzz/targets/call_traits.h"
+#include "fuzz/targets/gpu_timer.h"
 #include "fuzz/targets/python_worker.h"
 #include "fuzz/targets/target.h"
 #include "oracles/resources.h"
@@ -21,6 +24,7 @@
 #include "reports/python_program.h"
 #include "reports/python_repro.h"
 #include "reports/python_source.h"
+#include "reports/speed_repro.h"
 #include "reports/target_repro.h"
 
 namespace fissure::oracles {
@@ -280,33 +284,36 @@ class PythonTarget : public Target {
     script_.timeout = settings_.timeout * weight_of(test_case);
     script_.calls.push_back(call);
     try {
-      if (!is_loaded_) {
-        script_.source =
-            ask({{"do", "load"}, {"program", describe_program(without_declined_calls(test_case))}},
-                {}, script_.timeout)
-                .message["source"];
-        is_loaded_ = true;
-      }
+      load(test_case);
       reply_ = ask({{"do", "call"}, {"arguments", describe_arguments(test_case, inputs)}},
                    inputs.buffers, script_.timeout);
     } catch (const WorkerLost& lost) {
-      if (lost.hung) throw Hang{script_.timeout};
-      return {Outcome::Kind::Crashed, "the target's process ended: " + lost.how};
+      return outcome_after(lost);
     }
-    const json& reply = reply_.message;
-    // Without torch, the worker can't ask whether an error has spoilt the GPU for its process.
-    const bool is_unsure = reply["kind"] == "failed" && settings_.device == DeviceKind::Cuda &&
-                           script_.arrays != reports::python::Arrays::Torch;
-    if (reply["kind"] == "faulted" || reply["kind"] == "full" || is_unsure) worker_.reset();
-    if (reply["kind"] == "full")
-      throw oracles::OutOfResources(oracles::OutOfResources::Cause::Memory,
-                                    "the GPU is out of memory");
-    if (reply["kind"] == "declined") script_.calls.pop_back();
-    script_.assertion = reply.value("assertion", "");
-    Outcome outcome = outcome_of(reply, reply_.buffers);
-    outcome.kind = kKinds.at(reply["kind"]);
-    outcome.message = reply["message"];
-    return outcome;
+    if (reply_.message["kind"] == "declined") script_.calls.pop_back();
+    return latest_outcome();
+  }
+
+  TimedCall time(const corpus::Case& test_case, int call) override {
+    if (script_.arrays != reports::python::Arrays::Torch)
+      return {.outcome = {Outcome::Kind::Declined, "only a target with torch's tensors is timed"}};
+    if (const CallTrait* trait = declined_trait(test_case.fusion, test_case.calls[call]))
+      return {.outcome = {Outcome::Kind::Declined, std::string(trait->reason)}};
+    script_.timeout = settings_.timeout;
+    try {
+      load(test_case);
+      reply_ = ask({{"do", "warm_up"}, {"source", reports::timing_source(test_case, call)}}, {},
+                   script_.timeout);
+      if (reply_.message["kind"] == "ran") {
+        const TurnToTime turn;
+        reply_ = ask({{"do", "time"}}, {}, script_.timeout);
+      }
+    } catch (const WorkerLost& lost) {
+      return {.outcome = outcome_after(lost), .source = script_.source};
+    }
+    return {latest_outcome(),
+            {reply_.message.value("microseconds", 0.0), reply_.message.value("copy_rate", 0.0)},
+            script_.source};
   }
 
   BatchResults run_together(std::span<const corpus::Case> cases) override {
@@ -386,6 +393,35 @@ class PythonTarget : public Target {
     std::erase_if(test_case.calls,
                   [&](auto& call) { return declined_trait(test_case.fusion, call) != nullptr; });
     return test_case;
+  }
+
+  void load(const corpus::Case& test_case) {
+    if (is_loaded_) return;
+    const json request = {{"do", "load"},
+                          {"program", describe_program(without_declined_calls(test_case))}};
+    script_.source = ask(request, {}, script_.timeout).message["source"];
+    is_loaded_ = true;
+  }
+
+  [[nodiscard]] Outcome outcome_after(const WorkerLost& lost) const {
+    if (lost.hung) throw Hang{script_.timeout};
+    return {Outcome::Kind::Crashed, "the target's process ended: " + lost.how};
+  }
+
+  Outcome latest_outcome() {
+    const json& reply = reply_.message;
+    // Without torch, the worker can't ask whether an error has spoilt the GPU for its process.
+    const bool is_unsure = reply["kind"] == "failed" && settings_.device == DeviceKind::Cuda &&
+                           script_.arrays != reports::python::Arrays::Torch;
+    if (reply["kind"] == "faulted" || reply["kind"] == "full" || is_unsure) worker_.reset();
+    if (reply["kind"] == "full")
+      throw oracles::OutOfResources(oracles::OutOfResources::Cause::Memory,
+                                    "the GPU is out of memory");
+    script_.assertion = reply.value("assertion", "");
+    Outcome outcome = outcome_of(reply, reply_.buffers);
+    outcome.kind = kKinds.at(reply["kind"]);
+    outcome.message = reply["message"];
+    return outcome;
   }
 
   PythonWorker& worker() {

@@ -3,6 +3,7 @@
 #include "compiler/check.h"
 #include "fuzz/generator/side_by_side.h"
 #include "fuzz/targets/target.h"
+#include "fuzz/targets/timed_cases.h"
 #include "oracles/reference.h"
 #include "oracles/resources.h"
 
@@ -24,6 +25,7 @@ class TargetRunner : public Runner {
  public:
   TargetRunner(std::unique_ptr<Target> target, const RunnerSettings& settings)
       : target_(std::move(target)),
+        runner_settings_(settings),
         settings_{target_->contract(), settings.tensor_bytes, settings.always_bound} {}
 
   TargetFacts facts(GeneratorSettings wanted) override {
@@ -42,6 +44,7 @@ class TargetRunner : public Runner {
   }
 
   void prepare(std::span<const corpus::Case> cases) override {
+    if (std::ranges::any_of(cases, corpus::is_timed)) return;
     target_->prepare(cases);
     batch_ = target_->run_together(cases);
     members_.clear();
@@ -53,6 +56,10 @@ class TargetRunner : public Runner {
   }
 
   Verdict judge(const corpus::Case& test_case) override {
+    if (corpus::is_timed(test_case)) {
+      return judge_timed(test_case, *target_, std::bind_front(&TargetRunner::peer, this),
+                         runner_settings_);
+    }
     if (waiting_.empty()) return judge_alone(test_case);
     const auto member = waiting_.extract(corpus::print_case(test_case));
     return member ? judge_member(member.mapped()) : judge_alone(test_case);
@@ -63,6 +70,16 @@ class TargetRunner : public Runner {
 
  private:
   using Run = std::function<Outcome(int call, const oracles::Inputs&)>;
+
+  Target& peer(const std::string& name) {
+    if (!peers_.contains(name)) {
+      if (!runner_settings_.server_of_peer) refuse("only the command `fissure` can time a peer");
+      peers_.emplace(name, make_python_target({.target = name,
+                                               .device = runner_settings_.device,
+                                               .server = runner_settings_.server_of_peer(name)}));
+    }
+    return *peers_.at(name);
+  }
 
   // A case that fails in company is run alone. Only if the company is needed is it the finding.
   Verdict judge_member(std::size_t position) {
@@ -133,11 +150,8 @@ class TargetRunner : public Runner {
         judge_next_call(test_case, run, verdict);
       }
     } catch (const Hang& hang) {
-      verdict.failure = {
-          .kind = oracles::FailureKind::Hang,
-          .call = verdict.calls,
-          .check = "target",
-          .message = fmt::format("There was no result after {:.3g} s.", hang.seconds)};
+      verdict.failure = failure_of(hang);
+      verdict.failure->call = verdict.calls;
     } catch (...) {
       oracles::rethrow_if_out_of_resources();
       throw;
@@ -148,13 +162,7 @@ class TargetRunner : public Runner {
   void judge_next_call(const corpus::Case& test_case, const Run& run, Verdict& verdict) {
     const int number = verdict.calls;
     const corpus::Call& call = test_case.calls[number];
-    if (bytes_of(call) > settings_.tensor_bytes) {
-      throw oracles::OutOfResources(
-          oracles::OutOfResources::Cause::Budget,
-          fmt::format("call {} needs more than the budget of {} tensor bytes", number,
-                      settings_.tensor_bytes));
-    }
-
+    require_within_budget(test_case, number, settings_.tensor_bytes);
     const oracles::Inputs inputs = oracles::inputs_of(call);
     if (test_case.program) return oracles::count_program_call(inputs, run(number, inputs), verdict);
     oracles::Judge judge(test_case.fusion, inputs, settings_);
@@ -173,7 +181,9 @@ class TargetRunner : public Runner {
   }
 
   std::unique_ptr<Target> target_;
+  RunnerSettings runner_settings_;
   oracles::JudgeSettings settings_;
+  std::map<std::string, std::unique_ptr<Target>> peers_;
 
   // Of the latest batch that the target has run.
   BatchResults batch_;
@@ -188,6 +198,19 @@ double bytes_of(const corpus::Call& call) {
   for (const corpus::Storage& storage : call.storages)
     bytes += static_cast<double>(storage.elements) * size_of(storage.dtype);
   return bytes;
+}
+
+void require_within_budget(const corpus::Case& test_case, int call, std::int64_t tensor_bytes) {
+  if (bytes_of(test_case.calls[call]) <= tensor_bytes) return;
+  throw oracles::OutOfResources(
+      oracles::OutOfResources::Cause::Budget,
+      fmt::format("call {} needs more than the budget of {} tensor bytes", call, tensor_bytes));
+}
+
+oracles::Failure failure_of(const Hang& hang) {
+  return {.kind = oracles::FailureKind::Hang,
+          .check = "target",
+          .message = fmt::format("There was no result after {:.3g} s.", hang.seconds)};
 }
 
 std::unique_ptr<Runner> make_runner(const RunnerSettings& settings) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fuzz/runner.h"
+#include "fuzz/speed/judge_speed.h"
 #include "oracles/judge.h"
 
 namespace fissure::fuzz {
@@ -22,6 +23,14 @@ struct BatchResults {
 /// Thrown by `Target::run` where the target has a process of its own, which it has ended.
 struct Hang {
   double seconds;
+};
+
+oracles::Failure failure_of(const Hang& hang);
+
+struct TimedCall {
+  oracles::Outcome outcome;  // Without runs.
+  Timing timing;             // If it ran.
+  std::string source;        // Python that defines `call(*inputs)` as the target would.
 };
 
 class Target {
@@ -61,6 +70,9 @@ class Target {
   virtual oracles::Outcome run(const corpus::Case& test_case, int call,
                                const oracles::Inputs& inputs) = 0;
 
+  /// Times call number `call`, which is valid.
+  virtual TimedCall time(const corpus::Case& test_case, int call) = 0;
+
   /// Makes the calls of several cases through one compilation, where the target gains by that.
   virtual BatchResults run_together(std::span<const corpus::Case> /*cases*/) { return {}; }
 
@@ -76,6 +88,9 @@ class Target {
 
 /// Of its storages.
 double bytes_of(const corpus::Call& call);
+
+/// Throws OutOfResources if the call's storages are larger than `tensor_bytes`.
+void require_within_budget(const corpus::Case& test_case, int call, std::int64_t tensor_bytes);
 
 std::unique_ptr<Target> make_fissure_target(const RunnerSettings& settings);
 

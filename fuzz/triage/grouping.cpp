@@ -178,6 +178,7 @@ const KnownBug* known_bug_of(const Finding& finding, std::span<const KnownBug> k
 
 Severity severity_of(const Finding& finding) {
   using oracles::FailureKind;
+  if (finding.failure.kind == FailureKind::Slow) return Severity::Slow;
   const reports::Trigger& trigger = finding.evidence.trigger;
   for (const char* edge : {"data:extreme", "size:empty"}) {
     if (trigger.properties.contains(edge) && !trigger.irrelevant.contains(edge))

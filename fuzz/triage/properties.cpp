@@ -7,6 +7,7 @@
 
 #include "corpus/body.h"
 #include "corpus/data.h"
+#include "corpus/speed_limit.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -146,8 +147,9 @@ Properties properties_of(const corpus::Case& test_case) {
   for (const std::string& name : options.forced) properties.insert("forced:" + name);
   // A tiny device is there to make small tensors take the paths of large ones.
   if (options.device) properties.insert({"size:large", "size:long-axis"});
-  for (const auto& [key, value] : test_case.style)
-    properties.insert(fmt::format("style:{}={}", key, value));
+  for (const auto& [key, value] : test_case.style) {
+    if (key != corpus::kSpeedLimitStyle) properties.insert(fmt::format("style:{}={}", key, value));
+  }
   return properties;
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "corpus/data.h"
+#include "corpus/speed_limit.h"
 #include "fuzz/generator/call_shapes.h"
 
 namespace fissure::fuzz {
@@ -120,6 +121,7 @@ std::vector<Case> removals_from(const Case& test_case) {
     editor.edit([&](Case& copy) { copy.options.forced.erase(name); });
   for (const auto& entry : test_case.style) {
     // That one says what runs the case, and the target's remedies change it.
+    if (entry.first == corpus::kSpeedLimitStyle) continue;  // It says what is judged.
     if (entry.first != "backend") editor.edit([&](Case& copy) { copy.style.erase(entry.first); });
   }
   add_graph_removals(test_case, editor.edited);

@@ -12,6 +12,8 @@
 #include "fuzz/program/eager.h"
 #include "fuzz/program/generator.h"
 #include "fuzz/program/rows.h"
+#include "fuzz/speed/floor.h"
+#include "fuzz/speed/large_cases.h"
 #include "fuzz/targets/check.h"
 #include "python/bindings/bindings.h"
 #include "reports/python_repro.h"
@@ -79,6 +81,13 @@ fuzz::Choices choices_from(const py::function& below) {
       [&below](std::uint64_t count) { return below(count).cast<std::uint64_t>(); });
 }
 
+/// Nothing if that case of the seed is not worth timing.
+std::optional<Case> generate_large(std::uint64_t seed, std::uint64_t index,
+                                   const fuzz::GeneratorSettings& settings) {
+  Case test_case = fuzz::generate(seed, index, fuzz::for_timing(settings));
+  return fuzz::is_worth_timing(test_case) ? std::optional(std::move(test_case)) : std::nullopt;
+}
+
 std::string check(Case test_case, const std::optional<bool>& on_gpu, const Names& planted) {
   test_case.options.hook = faults::plant(planted);
   if (!on_gpu) return fuzz::check(test_case);
@@ -116,6 +125,11 @@ void bind_cases(py::module_& module) {
       .def(py::init(&make_storage))
       .def_property_readonly("dtype", [](const corpus::Storage& s) { return name_of(s.dtype); })
       .def_readonly("elements", &corpus::Storage::elements)
+      .def("prefix",
+           [](corpus::Storage storage, std::int64_t elements) {
+             storage.elements = std::min(storage.elements, elements);
+             return storage;
+           })
       .def(
           "fill",
           [](const corpus::Storage& storage, std::uintptr_t address) {
@@ -153,6 +167,7 @@ void bind_cases(py::module_& module) {
              return reports::python::definition(c, reports::python::Dialect::NvFuser);
            })
       .def("torch_function", &reports::torch_function)
+      .def("traffic", [](const Case& c) { return fuzz::floor_of(c.fusion, c.calls.at(0)).traffic; })
       .def_readonly("fusion", &Case::fusion)
       .def_readonly("calls", &Case::calls)
       .def("torch_repro", &reports::torch_repro)
@@ -165,6 +180,7 @@ void bind_cases(py::module_& module) {
     fuzz::Choices choices = choices_from(below);
     return fuzz::generate(choices, settings);
   });
+  module.def("generate_large", &generate_large, Unlocked());
   module.def("program_ops", &fuzz::program_ops);
   module.def("generate_program",
              [](const py::function& below, const fuzz::GeneratorSettings& settings,

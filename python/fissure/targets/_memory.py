@@ -60,6 +60,10 @@ class Memory(ABC):
     @abstractmethod
     def contents(self) -> list[bytearray]: ...
 
+    @staticmethod  # noqa: B027
+    def release() -> None:
+        """Gives back the device memory that the library keeps for later."""
+
     @staticmethod
     def device_state(device: str) -> str:
         """After an error: "sound", "faulted", or "full" if it has next to no memory left."""

@@ -87,6 +87,10 @@ class TorchMemory(Memory):
         return buffers
 
     @staticmethod
+    def release() -> None:
+        torch.cuda.empty_cache()
+
+    @staticmethod
     def device_state(device: str) -> str:
         try:
             torch.ones(1, device=device).item()

@@ -12,7 +12,7 @@ import signal
 import sys
 import tempfile
 import traceback
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fissure.errors import NotSupported, UserError
 from fissure.targets import (
@@ -108,6 +108,7 @@ class _Worker:
         self._program: Program
         self._checks: Message | None = None
         self._compiled: Call | None = None
+        self._timed: dict[str, Any] = {}  # The names of the source that `warm_up` ran.
 
     def environment(self, _request: Message, _buffers: list[bytearray]) -> Reply:
         return {
@@ -133,14 +134,28 @@ class _Worker:
         except MalformedResult as error:
             return {"kind": "failed", "message": str(error), "assertion": error.assertion}, []
         except Exception as error:
-            reply = {"kind": "failed", "message": _errors.explain(error, self.target)}
-            if (state := self._memory.device_state(self._device)) != "sound":
-                return {**reply, "kind": state}, []
-            if isinstance(error, NotSupported):
-                return {"kind": "declined", "message": _errors.reason_of(error)}, []
-            if isinstance(error, UserError):
-                return {**reply, "kind": "refused"}, [] if self._checks else memory.contents()
-            return reply, []
+            reply = self._outcome_of(error)
+            has_storages = reply["kind"] == "refused" and not self._checks
+            return reply, memory.contents() if has_storages else []
+
+    def warm_up(self, request: Message, _buffers: list[bytearray]) -> Reply:
+        try:
+            self._timed = vars(self._program.run(request["source"]))
+            self._compile()(*self._timed["inputs"])
+        except Exception as error:
+            self._timed.clear()
+            return self._outcome_of(error), []
+        return {"kind": "ran", "message": ""}, []
+
+    def time(self, _request: Message, _buffers: list[bytearray]) -> Reply:
+        try:
+            taken, rate = self._timed["measure"](self._compile())
+        except Exception as error:
+            return self._outcome_of(error), []
+        finally:
+            self._timed.clear()
+            self._memory.release()
+        return {"kind": "ran", "message": "", "microseconds": taken, "copy_rate": rate}, []
 
     def batch(self, request: Message, buffers: list[bytearray]) -> Reply:
         given = iter(buffers)
@@ -196,6 +211,14 @@ class _Worker:
     def is_at_baseline(self) -> bool:
         style = self._program.style if hasattr(self, "_program") else {}
         return bool(self.target.baseline) and self.target.baseline.items() <= style.items()
+
+    def _outcome_of(self, error: Exception) -> Message:
+        reply = {"kind": "failed", "message": _errors.explain(error, self.target)}
+        if (state := self._memory.device_state(self._device)) != "sound":
+            return {**reply, "kind": state}
+        if isinstance(error, NotSupported):
+            return {"kind": "declined", "message": _errors.reason_of(error)}
+        return {**reply, "kind": "refused"} if isinstance(error, UserError) else reply
 
     def _compile(self) -> Call:
         if self._compiled is None:
