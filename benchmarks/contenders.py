@@ -10,7 +10,7 @@ import torch
 from timer import Timer
 from workload import Workload
 
-from fissure import _C, Explanation, FusionDefinition, Options
+from fissure import _C, Case, Explanation, FusionDefinition, Options
 from fissure._backend import codegen
 from fissure._backend.cases import make_case
 from fissure._backend.compiled_fusion import CompiledFusion
@@ -30,11 +30,15 @@ def fusions_run_by(kind: Callable[..., object]) -> Iterator[None]:
 
 
 class Fissure:
-    def __init__(self, workload: Workload, inputs: Sequence[Any], options: Options) -> None:
+    def __init__(
+        self, workload: Workload, inputs: Sequence[Any], options: Options, device: str
+    ) -> None:
         self._explainers: list[Callable[[], Explanation]] = []
         self.function: Function
         if workload.define:
             self._define(workload.define, inputs, not workload.symbolic, options)
+        elif workload.case:
+            self._load(workload.case, inputs, options, device)
         else:
             self._compile(workload, options)
 
@@ -50,6 +54,11 @@ class Fissure:
                 fd.add_output(output)
         self.function = lambda *arguments: fd.execute(arguments)
         self._explainers.append(lambda: fd.explain(inputs))
+
+    def _load(self, case: Case, inputs: Sequence[Any], options: Options, device: str) -> None:
+        executable = _C.Executable(case._case.fusion, options._lower(), [])
+        self.function = lambda *arguments: executable.execute(arguments, device)
+        self._explainers.append(lambda: Explanation(*executable.explain(inputs, device)))
 
     def _compile(self, workload: Workload, options: Options) -> None:
         explainers = self._explainers

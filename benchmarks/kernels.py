@@ -24,7 +24,7 @@ import torch
 from contenders import CONTENDERS
 from measure import Measurement, Settings, cached_call, copy_rate, measure, warm_up
 from pool import Ended, Task, run_tasks
-from suites import drawn, fixed, long_rows
+from suites import drawn, fixed, generated, long_rows, model_fusions
 from tables import Row, report
 from timer import Timer
 from workload import Workload
@@ -37,6 +37,8 @@ SUITES: dict[str, Callable[[argparse.Namespace], list[Workload]]] = {
     "decode": lambda given: drawn.drawn(drawn.DECODE, given.seed, given.simulator),
     "long-rows": lambda given: long_rows.long_rows(given.simulator),
     "sweep": lambda given: fixed.sweep(given.simulator),
+    "models": lambda given: model_fusions.model_fusions(given.device, given.jobs, given.traced),
+    "generated": lambda given: generated.generated(given.seed, given.count, given.device),
 }
 
 # The tuned mode of torch.compile takes a minute or two for the largest workloads.
@@ -68,9 +70,17 @@ def parse_arguments() -> argparse.Namespace:
         "--suite",
         type=names_of(*SUITES, "all"),
         default=["all"],
-        help=f"some of {','.join(SUITES)}; by default all",
+        help=f"some of {','.join(SUITES)}; all, the default, is all but the last two, of which "
+        "models needs transformers and timm",
     )
     add("--seed", type=list_of(int), default=[0], help="of drawn shapes; several, as 1,2, add up")
+    add("--count", type=int, default=500, help="generated fusions for each seed")
+    add(
+        "--traced",
+        type=Path,
+        metavar="FILE",
+        help="keeps the models' fusions, as Python, for later runs",
+    )
     add(
         "--peers",
         type=names_of(*CONTENDERS[1:]),
@@ -99,6 +109,7 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.jobs < 1:
         parser.error("--jobs must be at least 1")
+    arguments.device = "cpu" if arguments.simulator else "cuda"
     has_nvfuser = importlib.util.find_spec("nvfuser_direct") is not None
     if arguments.peers is None:
         arguments.peers = [name for name in CONTENDERS[1:] if name != "nvfuser" or has_nvfuser]
@@ -112,7 +123,11 @@ def chosen_workloads(arguments: argparse.Namespace) -> list[tuple[str, Workload]
     patterns = arguments.patterns or [re.compile("")]
     return [
         (suite, workload)
-        for suite in (SUITES if "all" in arguments.suite else arguments.suite)
+        for suite in dict.fromkeys(
+            name
+            for word in arguments.suite
+            for name in (list(SUITES)[:-2] if word == "all" else [word])
+        )
         for workload in SUITES[suite](arguments)
         if any(pattern.search(workload.name) for pattern in patterns)
     ]
@@ -130,6 +145,9 @@ def save_cases(workload: Workload, folder: Path) -> None:
             (folder / f"{stem}.fusion").write_text(str(fusion.case))
         raise Traced
 
+    if workload.case:
+        (folder / f"{workload.name.replace('/', '-')}.fusion").write_text(str(workload.case))
+        return
     inputs = [
         torch.empty_strided(x.shape, x.stride(), dtype=x.dtype) if torch.is_tensor(x) else x
         for x in workload.inputs("meta")
@@ -164,7 +182,7 @@ def empty_caches() -> Iterator[Path]:
 
 def run(arguments: argparse.Namespace, chosen: list[tuple[str, Workload]], folder: Path) -> int:
     settings = Settings(
-        Timer("cpu" if arguments.simulator else "cuda", folder / "lock"),
+        Timer(arguments.device, folder / "lock"),
         [name for name in CONTENDERS if name == "fissure" or name in arguments.peers],
         arguments.explain,
         Options(disabled=arguments.disable, forced=arguments.force),

@@ -78,7 +78,9 @@ def warm_up(settings: Settings) -> None:
         inputs = _TINY.inputs(settings.timer.device)
         torch.compiler.reset()
         if contender == "fissure":
-            contenders.Fissure(_TINY, inputs, settings.options).function(*inputs)
+            contenders.Fissure(_TINY, inputs, settings.options, settings.timer.device).function(
+                *inputs
+            )
         else:
             contenders.torch_compile(_TINY, False, settings.timer)(*inputs)
     gc.freeze()
@@ -135,7 +137,7 @@ def _measure(
     def first_call() -> None:
         nonlocal fissure, function, outputs
         if contender == "fissure":
-            fissure = contenders.Fissure(workload, inputs, settings.options)
+            fissure = contenders.Fissure(workload, inputs, settings.options, timer.device)
             function = fissure.function
         elif contender == "nvfuser":
             function = contenders.nvfuser(workload)
@@ -178,10 +180,14 @@ def _inputs(workload: Workload, timer: Timer) -> list[Any]:
 def measure(workload: Workload, settings: Settings) -> Iterator[Measurement]:
     """One for each contender. Raises if the device can't be used any more."""
     timer = settings.timer
-    inputs = _inputs(workload, timer)
-    with _room_for(inputs, timer):
-        expected, moved_bytes = _run_eagerly(workload, inputs)
-        inputs.clear()
+    expected: list[torch.Tensor] = []
+    if workload.case:
+        moved_bytes = round(workload.case._case.traffic())
+    else:
+        inputs = _inputs(workload, timer)
+        with _room_for(inputs, timer):
+            expected, moved_bytes = _run_eagerly(workload, inputs)
+            inputs.clear()
     for contender in settings.contenders:
         result = Measurement(contender, moved_bytes=moved_bytes)
         try:
@@ -190,3 +196,4 @@ def measure(workload: Workload, settings: Settings) -> Iterator[Measurement]:
             result.error = f"{type(error).__name__}: {error}"
         yield result
         timer.synchronize()
+        torch.cuda.empty_cache()
