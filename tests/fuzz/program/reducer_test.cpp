@@ -73,5 +73,18 @@ TEST(ProgramReducer, ShrinksSizesTogetherWithTheirLiteralsAndIndices) {
   for (const corpus::Storage& storage : small.calls[0].storages) EXPECT_EQ(storage.elements, 1);
 }
 
+TEST(ProgramReducer, ShrinksATensorWhoseGapsMatter) {
+  const auto tensor_of = [](const Case& test_case) {
+    return std::get<corpus::TensorArgument>(test_case.calls[0].arguments.at(0));
+  };
+  const auto rows_lie_apart = [&](const Case& candidate) {
+    if (candidate.calls[0].arguments.empty()) return false;
+    const corpus::TensorArgument x = tensor_of(candidate);
+    return x.sizes.size() == 2 && x.sizes[0] > 1 && x.strides[0] > x.sizes[1];
+  };
+  const Case large = program("z = x.sin()\noutput z", "[7, 16] strides=[36, 1] integers(1, 9)");
+  EXPECT_THAT(tensor_of(reduce(large, rows_lie_apart).reduced).sizes, ElementsAre(2, 1));
+}
+
 }  // namespace
 }  // namespace fissure::fuzz
