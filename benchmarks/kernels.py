@@ -37,12 +37,12 @@ SUITES: dict[str, Callable[[argparse.Namespace], list[Workload]]] = {
     "decode": lambda given: drawn.drawn(drawn.DECODE, given.seed, given.simulator),
     "long-rows": lambda given: long_rows.long_rows(given.simulator),
     "sweep": lambda given: fixed.sweep(given.simulator),
-    "models": lambda given: model_fusions.model_fusions(given.device, given.jobs, given.traced),
+    "models": lambda given: model_fusions.model_fusions(given.device, given.traced),
     "generated": lambda given: generated.generated(given.seed, given.count, given.device),
 }
 
-# The tuned mode of torch.compile takes a minute or two for the largest workloads.
-PATIENCE_SECONDS = 600
+# These take long, and the first needs transformers and timm.
+ON_REQUEST = ("models", "generated")
 
 
 def list_of(convert: Callable[[str], Any]) -> Callable[[str], list[Any]]:
@@ -70,8 +70,7 @@ def parse_arguments() -> argparse.Namespace:
         "--suite",
         type=names_of(*SUITES, "all"),
         default=["all"],
-        help=f"some of {','.join(SUITES)}; all, the default, is all but the last two, of which "
-        "models needs transformers and timm",
+        help=f"some of {','.join(SUITES)}; all, the default, leaves out {' and '.join(ON_REQUEST)}",
     )
     add("--seed", type=list_of(int), default=[0], help="of drawn shapes; several, as 1,2, add up")
     add("--count", type=int, default=500, help="generated fusions for each seed")
@@ -95,6 +94,7 @@ def parse_arguments() -> argparse.Namespace:
         help="processes that compile side by side; one at a time times",
     )
     add("--time", type=float, default=math.inf, metavar="SECONDS", help="report what ran by then")
+    add("--timeout", type=float, default=600, metavar="SECONDS", help="for one contender's turn")
     add("--explain", action="store_true", help="print Fissure's plans and kernels")
     add("--disable", action="append", default=[], metavar="NAME", help="a pass or scheduler")
     add("--force", action="append", default=[], metavar="NAME", help="a scheduler")
@@ -109,7 +109,11 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.jobs < 1:
         parser.error("--jobs must be at least 1")
+    if "all" in arguments.suite:
+        arguments.suite = [x for x in SUITES if x in arguments.suite or x not in ON_REQUEST]
     arguments.device = "cpu" if arguments.simulator else "cuda"
+    if arguments.save_cases and "models" in arguments.suite:
+        parser.error("the models' cases are in the file that --traced writes")
     has_nvfuser = importlib.util.find_spec("nvfuser_direct") is not None
     if arguments.peers is None:
         arguments.peers = [name for name in CONTENDERS[1:] if name != "nvfuser" or has_nvfuser]
@@ -123,11 +127,7 @@ def chosen_workloads(arguments: argparse.Namespace) -> list[tuple[str, Workload]
     patterns = arguments.patterns or [re.compile("")]
     return [
         (suite, workload)
-        for suite in dict.fromkeys(
-            name
-            for word in arguments.suite
-            for name in (list(SUITES)[:-2] if word == "all" else [word])
-        )
+        for suite in arguments.suite
         for workload in SUITES[suite](arguments)
         if any(pattern.search(workload.name) for pattern in patterns)
     ]
@@ -180,20 +180,31 @@ def empty_caches() -> Iterator[Path]:
         yield Path(folder)
 
 
-def run(arguments: argparse.Namespace, chosen: list[tuple[str, Workload]], folder: Path) -> int:
+def start_worker(arguments: argparse.Namespace) -> list[Task]:
+    warnings.filterwarnings("ignore", "Fissure runs fusions of CPU tensors")
+    torch.set_num_threads(1)
     settings = Settings(
-        Timer(arguments.device, folder / "lock"),
+        Timer(arguments.device),
         [name for name in CONTENDERS if name == "fissure" or name in arguments.peers],
         arguments.explain,
         Options(disabled=arguments.disable, forced=arguments.force),
     )
+    workloads = [workload for _, workload in chosen_workloads(arguments)]
+    warm_up(settings)
+    return [
+        partial(describe_machine, settings),
+        *(partial(measure, x, settings) for x in workloads),
+    ]
+
+
+def run(arguments: argparse.Namespace, chosen: list[tuple[str, Workload]]) -> int:
     rows = [Row(suite, workload.name, workload.calls) for suite, workload in chosen]
-    tasks: list[Task] = [partial(describe_machine, settings)]
-    tasks += [partial(measure, workload, settings) for _, workload in chosen]
     machine: dict[str, Any] = {}
     failed = False
-    start = partial(warm_up, settings)
-    for task, message in run_tasks(tasks, start, arguments.jobs, arguments.time, PATIENCE_SECONDS):
+    start = partial(start_worker, arguments)
+    for task, message in run_tasks(
+        start, 1 + len(rows), arguments.jobs, arguments.time, arguments.timeout
+    ):
         if isinstance(message, dict):
             machine.update(message)
         elif isinstance(message, Ended) and task == 0 and message.error:
@@ -232,22 +243,23 @@ def record(row: Row, message: object) -> bool:
     return row.time("fissure") is not None
 
 
-def main() -> int:
-    arguments = parse_arguments()
-    warnings.filterwarnings("ignore", "Fissure runs fusions of CPU tensors")
-    torch.set_num_threads(1)  # A process with threads can't be forked.
+def main(arguments: argparse.Namespace, folder: Path) -> int:
+    arguments.traced = arguments.traced or folder / "traced.json"
+    if "models" in arguments.suite and not arguments.traced.exists():
+        model_fusions.trace_models(arguments.device, arguments.jobs, arguments.traced)
     chosen = chosen_workloads(arguments)
     if not chosen:
         print("No workload matches.", file=sys.stderr)
         return 2
-    if arguments.save_cases:
-        arguments.save_cases.mkdir(parents=True, exist_ok=True)
-        for _, workload in chosen:
-            save_cases(workload, arguments.save_cases)
-        return 0
-    with empty_caches() as folder:
-        return run(arguments, chosen, folder)
+    if not arguments.save_cases:
+        return run(arguments, chosen)
+    warnings.filterwarnings("ignore", "Fissure runs fusions of CPU tensors")
+    arguments.save_cases.mkdir(parents=True, exist_ok=True)
+    for _, workload in chosen:
+        save_cases(workload, arguments.save_cases)
+    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with empty_caches() as scratch:
+        sys.exit(main(parse_arguments(), scratch))

@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 
 Task = Callable[[], Iterable[object]]
+#: Makes the tasks, in each process anew, and so has to be picklable. A fork would do without that,
+#: but importing parts of torch.compile starts CUDA, which does not survive one.
+Start = Callable[[], Sequence[Task]]
 
 
 @dataclass(frozen=True)
@@ -20,10 +23,10 @@ class Ended:
 
 
 class _Worker:
-    def __init__(self, tasks: Sequence[Task], start: Callable[[], None]) -> None:
+    def __init__(self, start: Start) -> None:
         self.pipe, theirs = multiprocessing.Pipe()
-        context = multiprocessing.get_context("fork")
-        self._process = context.Process(target=_serve, args=(theirs, tasks, start))
+        context = multiprocessing.get_context("spawn")
+        self._process = context.Process(target=_serve, args=(theirs, start))
         self._process.start()
         theirs.close()
         self.task = -1
@@ -45,10 +48,10 @@ class _Worker:
         self._process.kill()
 
 
-def _serve(pipe: Connection, tasks: Sequence[Task], start: Callable[[], None]) -> None:
+def _serve(pipe: Connection, start: Start) -> None:
     parent = os.getppid()
     try:
-        start()
+        tasks = start()
         while os.getppid() == parent:
             if pipe.poll(1):
                 for message in tasks[pipe.recv()]():
@@ -59,20 +62,20 @@ def _serve(pipe: Connection, tasks: Sequence[Task], start: Callable[[], None]) -
 
 
 def run_tasks(
-    tasks: Sequence[Task], start: Callable[[], None], jobs: int, seconds: float, patience: float
+    start: Start, count: int, jobs: int, seconds: float, patience: float
 ) -> Iterator[tuple[int, object]]:
     """What the tasks yield, as it comes, each with its task's position, for at most `seconds`.
 
-    Each process calls `start` first. One that fails is replaced, as it may have broken CUDA, and so
-    is one that says nothing for `patience` seconds.
+    A process that fails is replaced, as it may have broken CUDA, and so is one that says nothing
+    for `patience` seconds.
     """
     deadline = time.monotonic() + seconds
-    pending = deque(range(len(tasks)))
+    pending = deque(range(count))
     workers: list[_Worker] = []
     try:
         while (pending or workers) and time.monotonic() < deadline:
             while pending and len(workers) < jobs:
-                workers.append(_Worker(tasks, start))
+                workers.append(_Worker(start))
                 workers[-1].give(pending.popleft())
             ready = wait([worker.pipe for worker in workers], timeout=0.5)
             for worker in list(workers):

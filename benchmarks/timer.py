@@ -2,7 +2,9 @@
 
 import contextlib
 import fcntl
+import os
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,12 +17,20 @@ ENOUGH_SECONDS = 0.03  # A slow call is repeated less often.
 CYCLES_PER_SECOND = 2e9  # No GPU's clock is much faster, so a sleep lasts at least as long.
 
 
-class Timer:
-    """Processes compile side by side, but one that times has the device to itself."""
+def _not_through_a_link(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NOFOLLOW, 0o600)
 
-    def __init__(self, device: str, lock: Path) -> None:
+
+class Timer:
+    """Processes compile side by side, but one that times has the device to itself.
+
+    That holds across runs of the benchmark too.
+    """
+
+    def __init__(self, device: str) -> None:
         self.device = device
-        self._lock = lock
+        self._lock = Path(tempfile.gettempdir(), f"fissure-benchmark-{os.getuid()}-{device}.lock")
+        self._holds_lock = False
         self._waited = 0.0
 
     def synchronize(self) -> None:
@@ -36,12 +46,19 @@ class Timer:
 
     @contextlib.contextmanager
     def _holding(self, mode: int) -> Iterator[None]:
-        with self._lock.open("a") as file:
+        if self._holds_lock:
+            yield
+            return
+        with open(self._lock, "a", opener=_not_through_a_link) as file:
             start = time.perf_counter()
             fcntl.flock(file, mode)
             self._waited += time.perf_counter() - start
-            yield
-            self.synchronize()
+            self._holds_lock = True
+            try:
+                yield
+                self.synchronize()
+            finally:
+                self._holds_lock = False
 
     def seconds(self, call: Callable[[], object], repeats: int = 1) -> float:
         """On the host's clock, per call, without any wait for the device's lock."""

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from workload import Workload
 
-from fissure import _C, Case, NotSupported
+from fissure import _C, Case, NotSupported, Options
 from fissure._backend.builder import DTYPE_NAMES
 from fissure.targets import Program
 from fissure.targets.inductor import Inductor
@@ -20,6 +20,10 @@ _DTYPES = {name: dtype for dtype, name in DTYPE_NAMES.items()}
 _PERIOD = 1_048_573
 
 
+def _arguments(call: _C.Call, bases: Sequence[torch.Tensor]) -> list[Any]:
+    return [bases[x[0]].as_strided(*x[1:]) if isinstance(x, tuple) else x for x in call.arguments]
+
+
 def _inputs(case: _C.Case, device: str) -> list[Any]:
     def tensor_of(storage: _C.Storage) -> torch.Tensor:
         start = torch.empty(min(storage.elements, _PERIOD), dtype=_DTYPES[storage.dtype])
@@ -27,8 +31,7 @@ def _inputs(case: _C.Case, device: str) -> list[Any]:
         return start.to(device).repeat(-(-storage.elements // max(len(start), 1)))
 
     (call,) = case.calls
-    bases = [tensor_of(storage) for storage in call.storages]
-    return [bases[x[0]].as_strided(*x[1:]) if isinstance(x, tuple) else x for x in call.arguments]
+    return _arguments(call, [tensor_of(storage) for storage in call.storages])
 
 
 def _cases(seed: int, tiny: bool) -> Iterator[_C.Case]:
@@ -46,8 +49,16 @@ def _cases(seed: int, tiny: bool) -> Iterator[_C.Case]:
                 yield case
 
 
+def _has_kernels(case: _C.Case) -> bool:
+    """Otherwise its results are views. Planning touches no memory."""
+    (call,) = case.calls
+    bases = [torch.empty(x.elements, dtype=_DTYPES[x.dtype]) for x in call.storages]
+    executable = _C.Executable(case.fusion, Options()._lower(), [])
+    return bool(executable.explain(_arguments(call, bases), "cpu")[1])
+
+
 def _workloads(seed: int, device: str) -> Iterator[Workload]:
-    for number, case in enumerate(_cases(seed, tiny=device != "cuda")):
+    for number, case in enumerate(filter(_has_kernels, _cases(seed, device != "cuda"))):
         try:
             source = case.torch_function()
         except NotSupported:

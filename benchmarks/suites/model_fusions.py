@@ -7,6 +7,7 @@ number of its calls. Every contender then compiles those ATen calls.
 
 import itertools
 import json
+import math
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from unittest import mock
 
 import torch
 from contenders import fusions_run_by
-from pool import Ended, run_tasks
+from pool import Ended, Task, run_tasks
 from torch.fx import Graph, Node
 from workload import Workload
 
@@ -111,15 +112,18 @@ def _trace(model: str, device: str) -> Iterator[list[Traced]]:
     yield traced
 
 
-def trace_models(device: str, jobs: int) -> list[Traced]:
-    tasks = [partial(_trace, model, device) for model in MODELS]
+def _tasks(device: str) -> list[Task]:
+    return [partial(_trace, model, device) for model in MODELS]
+
+
+def trace_models(device: str, jobs: int, file: Path) -> None:
     traced: dict[int, Any] = {}
-    for task, message in run_tasks(tasks, lambda: None, jobs, seconds=1e9, patience=1e9):
+    for task, message in run_tasks(partial(_tasks, device), len(MODELS), jobs, math.inf, math.inf):
         if not isinstance(message, Ended):
             traced[task] = message
         elif message.error:
             raise SystemExit(f"The model {MODELS[task]} could not be traced: {message.error}")
-    return [fusion for task in sorted(traced) for fusion in traced[task]]
+    file.write_text(json.dumps([fusion for task in sorted(traced) for fusion in traced[task]]))
 
 
 def _tensor(described: Traced, device: str) -> torch.Tensor:
@@ -155,12 +159,7 @@ def _weight(fusion: Traced) -> int:
     return calls * sum(_tensor(x, "meta").nbytes for x in fusion["inputs"])
 
 
-def model_fusions(device: str, jobs: int, kept_in: Path | None) -> list[Workload]:
+def model_fusions(device: str, file: Path) -> list[Workload]:
     """The heaviest come first, so that a run with a time limit has most of a step's time."""
-    if kept_in and kept_in.exists():
-        traced = json.loads(kept_in.read_text())
-    else:
-        traced = trace_models(device, jobs)
-        if kept_in:
-            kept_in.write_text(json.dumps(traced))
+    traced = json.loads(file.read_text())
     return [_workload(fusion, device) for fusion in sorted(traced, key=_weight, reverse=True)]
