@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -136,7 +137,8 @@ def nvfuser(workload: Workload) -> Function:
             exec(case.nvfuser_definition(), scope)
             with module.FusionDefinition() as fd:
                 scope["nvfuser_fusion"](_Declaring(fd, arguments, static=True))
-            self._execute = lambda inputs: fd.execute(inputs, device=self._device)
-            return self._execute(arguments)
+            execute: Callable[..., list[torch.Tensor]] = partial(fd.execute, device=self._device)
+            self._execute = execute
+            return execute(arguments)
 
     return _through_back_end(workload, OnNvFuser, Options())

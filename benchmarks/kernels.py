@@ -154,7 +154,7 @@ def save_cases(workload: Workload, folder: Path) -> None:
     ]
     torch.compiler.reset()
     try:
-        torch.compile(workload.function, backend="fissure", options={"explain": save})(*inputs)  # type: ignore[dict-item]
+        torch.compile(workload.function, backend="fissure", options={"explain": save})(*inputs)
     except torch._dynamo.exc.BackendCompilerFailed as error:
         if not isinstance(error.inner_exception, Traced):
             raise

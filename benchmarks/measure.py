@@ -3,7 +3,7 @@
 import contextlib
 import gc
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -53,7 +53,10 @@ def cached_call(settings: Settings) -> dict[str, float]:
     with FusionDefinition(options=settings.options) as fd:
         a, b = map(fd.from_pytorch, inputs)
         fd.add_output(fd.ops.cast(fd.ops.relu(a * b + 1.0), a.dtype()))
-    calls = {"fissure": partial(fd.execute, inputs), "one eager op": partial(torch.mul, *inputs)}
+    calls: dict[str, Callable[[], object]] = {
+        "fissure": partial(fd.execute, inputs),
+        "one eager op": partial(torch.mul, *inputs),
+    }
     if "compile" in settings.contenders:
         calls["compile"] = partial(contenders.torch_compile(_TINY, False, timer), *inputs)
     repeats = 2000 if timer.device == "cuda" else 1

@@ -231,7 +231,8 @@ def cross_entropy_backward(s: Sizes, r: Random) -> Drawn:
 @large
 def pool_by_reshape(s: Sizes, r: Random) -> Drawn:
     def function(x: Tensor) -> Tensor:
-        return x.unflatten(3, (-1, 2)).unflatten(2, (-1, 2)).float().mean((3, 5)).to(x.dtype)
+        windows: Tensor = x.unflatten(3, (-1, 2)).unflatten(2, (-1, 2))
+        return windows.float().mean((3, 5)).to(x.dtype)
 
     return function, [r(*s.images())]
 
@@ -364,7 +365,7 @@ def shifted_windows(s: Sizes, r: Random) -> Drawn:
 
     def function(x: Tensor) -> Tensor:
         shifted = x.roll((-(window // 2),) * 2, (1, 2))
-        tiles = shifted.unflatten(2, (-1, window)).unflatten(1, (-1, window))
+        tiles: Tensor = shifted.unflatten(2, (-1, window)).unflatten(1, (-1, window))
         return tiles.transpose(2, 3).contiguous()
 
     side, c = window * s.between(2, 8), s.between(96, 768, 32)

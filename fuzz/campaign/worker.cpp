@@ -130,7 +130,7 @@ Worker::News Worker::poll() {
         add_output(progress.suspects.back().failure, child_->finish());
       take(std::move(progress), news);
     } else {
-      mourn(news);
+      handle_death(news);
     }
   }
   if (!busy()) return news;
@@ -138,7 +138,7 @@ Worker::News Worker::poll() {
   if (activity_->wind_down && phase != Phase::Judging && phase != Phase::Idle) {
     replace(news);
   } else if (activity_->overdue(rig_)) {
-    mourn(news);
+    handle_death(news);
   }
   return news;
 }
@@ -174,7 +174,7 @@ void Worker::take(BatchReport progress, News& news) {
   }
 }
 
-void Worker::mourn(News& news) {
+void Worker::handle_death(News& news) {
   oracles::Failure failure = bury(*child_, *activity_);
   const Phase phase = activity_->phase;
   const std::int64_t position = activity_->position;

@@ -46,7 +46,7 @@ class Worker {
 
  private:
   void take(BatchReport progress, News& news);
-  void mourn(News& news);
+  void handle_death(News& news);
   void replace(News& news, bool compile_ahead = true);
   void adapt_batch_size();
 

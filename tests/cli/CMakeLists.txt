@@ -1,4 +1,4 @@
-foreach(name command other_compilers page programs triage)
+foreach(name command other_compilers page programs slow triage)
   add_test(NAME ${name}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     COMMAND "${Python_EXECUTABLE}" -m pytest -q -p no:cacheprovider tests/cli/test_${name}.py)
   set_tests_properties(${name}_test PROPERTIES
