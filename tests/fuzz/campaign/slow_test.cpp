@@ -13,7 +13,9 @@ using testing::HasSubstr;
 
 constexpr double kCopyRate = 3e6;
 
-Floor floor_of(const Case& test_case) { return floor_of(test_case.fusion, test_case.calls.at(0)); }
+Floor floor_of(const Case& test_case) {
+  return fuzz::floor_of(test_case.fusion, test_case.calls.at(0));
+}
 
 Floor floor_of(std::string_view body, std::string_view argument = "[4096, 4096]") {
   return floor_of(corpus::parse_case(
