@@ -59,7 +59,7 @@ def cases_in(findings: Iterable[Path], pattern: str = "case.fusion") -> list[Pat
 
 
 def grouping(bench: Bench, sets: int, size: int, folder: Path) -> None:
-    print("| set | findings | within another's | missed |\n|--:|--:|---|---|")
+    print("| set | faults found | findings | within another's | missed |\n|--:|--:|--:|---|---|")
     counts, exact, within_count, missed_count = [], 0, 0, 0
     for number in range(sets):
         faults, out = bench.faults(size), folder / str(number)
@@ -68,23 +68,24 @@ def grouping(bench: Bench, sets: int, size: int, folder: Path) -> None:
         rest = [f for f in faults if not bench.fails_alone(f, heads, out / "replay.xml")]
         within = [f for f in rest if bench.fails_alone(f, variants, out / "replay.xml")]
         missed = [fault for fault in rest if fault not in within]
+        found = size - len(missed)
         counts.append(len(findings))
-        exact += not rest and len(findings) <= size + 1
+        exact += not within and len(findings) <= found + 1
         within_count += len(within)
         missed_count += len(missed)
-        print(
-            f"| {number} | {counts[-1]} | {', '.join(within)} | {', '.join(missed)} |", flush=True
-        )
+        cells = number, found, len(findings), ", ".join(within), ", ".join(missed)
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
     print(
         f"\n{min(counts)} to {max(counts)} findings; the median is {statistics.median(counts):g}."
         f" Of {sets * size} faults, {within_count} lay within another's finding, and {missed_count}"
-        f" were missed. In {exact} of {sets} sets, each fault headed one of at most {size + 1}."
+        f" were missed. In {exact} of {sets} sets, each fault that was found headed a finding, with"
+        " at most one finding more."
     )
 
 
 def known(bench: Bench, sets: int, size: int, folder: Path) -> None:
-    print("| set | listed | new on a night with no other fault | added | it was |")
-    print("|--:|--:|--:|---|---|")
+    print("| set | listed | new on the third night | falsely so | added | it was |")
+    print("|--:|--:|--:|--:|---|---|")
     noise, verdicts = [], []
     for number in range(sets):
         added, *faults = bench.faults(size + 1)
@@ -98,7 +99,13 @@ def known(bench: Bench, sets: int, size: int, folder: Path) -> None:
             for finding in bench.night(faults, seeds[night], out / str(night), option):
                 if not (finding / "before").exists():
                     bench.fissure("promote", finding, option)
-        noise.append(len(bench.night(faults, seeds[2], out / "quiet", option)))
+        third = bench.night(faults, seeds[2], out / "quiet", option)
+        # A fault that the first two nights missed is rightly new, once.
+        replay, kept = out / "replay.xml", sorted(listing.parent.glob("*.fusion"))
+        shown = [f for f in faults if bench.fails_alone(f, cases_in(third), replay)]
+        noise.append(
+            max(len(third) - sum(not bench.fails_alone(f, kept, replay) for f in shown), 0)
+        )
         new = bench.night([*faults, added], seeds[3], out / "added", option)
         if bench.fails_alone(added, cases_in(new, "**/case.fusion"), out / "replay.xml"):
             verdicts.append("new")
@@ -109,11 +116,12 @@ def known(bench: Bench, sets: int, size: int, folder: Path) -> None:
             is_filed = bench.fails_alone(added, everything, out / "replay.xml")
             verdicts.append("filed as known" if is_filed else "not reached")
         listed = len(json.loads(listing.read_text())["bugs"])
-        print(f"| {number} | {listed} | {noise[-1]} | {added} | {verdicts[-1]} |", flush=True)
+        cells = number, listed, len(third), noise[-1], added, verdicts[-1]
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
     fates = ", ".join(f"{verdicts.count(one)} {one}" for one in sorted(set(verdicts)))
     print(
         f"\nThe added faults: {fates}. {sum(map(bool, noise))} of {sets} nights with no other fault"
-        f" had new findings, with a median of {statistics.median(noise):g}."
+        f" had false new findings, with a median of {statistics.median(noise):g}."
     )
 
 
@@ -123,13 +131,13 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=random.randrange(2**32))
     parser.add_argument("--sets", type=int, default=20)
     parser.add_argument("--faults", type=int, help="in each set (5 for grouping, 10 for known)")
-    parser.add_argument("--time", default="30s", help="of each campaign")
-    parser.add_argument("--cases", type=int, help="of each campaign, in the place of --time")
+    parser.add_argument("--cases", type=int, default=1000, help="of each campaign")
+    parser.add_argument("--time", help="of each campaign, in the place of --cases")
     parser.add_argument("--jobs", type=int, default=2, help="of each campaign")
     parser.add_argument("--command", type=Path, default=Path(sys.executable).with_name("fissure"))
     parser.add_argument("--out", type=Path, help="keep the campaigns in this new folder")
     given = parser.parse_args()
-    length = f"--cases={given.cases}" if given.cases else f"--time={given.time}"
+    length = f"--time={given.time}" if given.time else f"--cases={given.cases}"
     bench = Bench(given.command, length, given.jobs, random.Random(given.seed))
     measure, size = (grouping, 5) if given.measure == "grouping" else (known, 10)
     print(f"Seed {given.seed}.\n")

@@ -408,7 +408,7 @@ void declare_promote(CLI::App& app, Arguments& a) {
 
 void declare_relist(CLI::App& app, Arguments& a) {
   CLI::App& command =
-      *app.add_subcommand("relist", "Record the cause of each known bug that has none");
+      *app.add_subcommand("relist", "Run the known bugs, and record their causes and this release");
   path(command, "FILE", "", a.relisting.known_bugs, "A known-bugs file")->required();
   time(command, "--time", a.relisting.seconds, "The most for learning one trigger (5m)");
   add_rig(command, a);

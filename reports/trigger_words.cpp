@@ -148,7 +148,10 @@ std::string in_a_row(const std::vector<std::string>& items) {
 std::vector<std::string> main_needs(const Trigger& trigger) {
   std::vector<std::string> needs;
   for (const std::set<std::string>& need : trigger.needs) {
-    if (!need.empty()) add_once(*std::ranges::min_element(need, {}, words_for), needs);
+    // A need in the compiler's own IRs is also there in the case's terms, if it has any.
+    const auto is_of_ir = [](const std::string& name) { return name.starts_with("ir:"); };
+    if (!need.empty() && std::ranges::none_of(need, is_of_ir))
+      add_once(*std::ranges::min_element(need, {}, words_for), needs);
   }
   std::ranges::sort(needs, {}, [](auto& need) { return std::pair(words_for(need), need); });
   return needs;

@@ -5,13 +5,12 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 #include "compiler/check.h"
-#include "corpus/data.h"
 #include "fuzz/campaign/messages.h"
 #include "fuzz/faults/faults.h"
 #include "fuzz/process/process.h"
+#include "fuzz/triage/examination.h"
 #include "reports/files.h"
 
 namespace fissure::fuzz {
@@ -44,35 +43,29 @@ class NamelessFile {
   Descriptor file_;
 };
 
+class ExaminingRunner : public Runner {
+ public:
+  ExaminingRunner(std::unique_ptr<Runner> runner, std::shared_ptr<Hook> faults)
+      : runner_(std::move(runner)), faults_(std::move(faults)) {}
+
+  TargetFacts facts(GeneratorSettings wanted) override { return runner_->facts(std::move(wanted)); }
+  [[nodiscard]] Remedies remedies(const corpus::Case& test_case) const override {
+    return runner_->remedies(test_case);
+  }
+  void prepare(std::span<const corpus::Case> cases) override { runner_->prepare(cases); }
+  oracles::Verdict judge(const corpus::Case& test_case) override {
+    return examine(
+        test_case, [&](const corpus::Case& one) { return runner_->judge(one); }, faults_);
+  }
+
+ private:
+  std::unique_ptr<Runner> runner_;
+  std::shared_ptr<Hook> faults_;
+};
+
 double patience(const Rig& rig, double seconds) { return std::min(seconds, rig.deadline - now()); }
 
 }  // namespace
-
-PlannedArguments::PlannedArguments(const Fusion& fusion, const corpus::Call& call) {
-  for (const corpus::Argument& argument : call.arguments) {
-    const auto* tensor = std::get_if<corpus::TensorArgument>(&argument);
-    if (tensor == nullptr) {
-      arguments_.emplace_back(std::get<Scalar>(argument));
-      continue;
-    }
-    const corpus::Storage& storage = call.storages[tensor->storage];
-    const std::size_t start = tensor->offset * size_of(storage.dtype);
-    // No storage is as large as this distance between them.
-    const std::uintptr_t base = (std::uintptr_t{1} + tensor->storage) << 44;
-    void* data = std::bit_cast<void*>(base + start);
-    const std::size_t input = arguments_.size();
-    if (input < fusion.inputs().size() && fusion.inputs()[input].on_host) {
-      data = host_values_.emplace_back(std::make_unique<std::uint64_t>()).get();
-      const Scalar value =
-          tensor->offset < storage.elements ? corpus::element_at(storage, tensor->offset) : 0.0;
-      corpus::fill({.dtype = storage.dtype,
-                    .elements = 1,
-                    .data = {.kind = corpus::Data::Kind::Values, .values = {value}}},
-                   data);
-    }
-    arguments_.emplace_back(TensorRef{data, storage.dtype, tensor->sizes, tensor->strides});
-  }
-}
 
 std::string explain_case(const corpus::Case& test_case, const std::vector<std::string>& faults,
                          Place place) {
@@ -98,6 +91,13 @@ std::string explain_case(const corpus::Case& test_case, const std::vector<std::s
     }
   }
   return text;
+}
+
+Rig examining(Rig rig) {
+  rig.make_runner = [make = rig.make_runner](const RunnerSettings& settings) {
+    return std::make_unique<ExaminingRunner>(make(settings), faults::plant(settings.faults));
+  };
+  return rig;
 }
 
 void explain_into(reports::Finding& finding, const Rig& rig, const corpus::Case& test_case) {

@@ -4,24 +4,17 @@
 #include <fissure/executable.h>
 
 #include "fuzz/campaign/sandbox.h"
+#include "fuzz/triage/planned_arguments.h"
 
 namespace fissure::fuzz {
-
-/// Arguments with the geometry and the sharing of a call, for planning it. Only tensors on the host
-/// have memory behind them, so a call of any size costs nothing.
-class PlannedArguments {
- public:
-  PlannedArguments(const Fusion& fusion, const corpus::Call& call);
-  [[nodiscard]] std::span<const Argument> get() const { return arguments_; }
-
- private:
-  std::vector<Argument> arguments_;
-  std::vector<std::unique_ptr<std::uint64_t>> host_values_;
-};
 
 /// What the compiler makes of each call: segments, schedules, guards and CUDA source.
 std::string explain_case(const corpus::Case& test_case, const std::vector<std::string>& faults,
                          Place place = {});
+
+/// The same rig, whose verdicts say where Fissure's own compiler goes wrong: see
+/// fuzz/triage/examination.h.
+Rig examining(Rig rig);
 
 /// Adds the plan of the failing call, if the compiler gets as far as one.
 void explain_into(reports::Finding& finding, const Rig& rig, const corpus::Case& test_case);

@@ -34,6 +34,7 @@ struct Found {
         test_case(corpus::load_case(folder / "case.fusion")) {
     test_case.comment = fmt::format("Found as {}\n{}", signature, link);
     const fs::path file = evidence_file_of(folder / "case.fusion");
+    if (fs::exists(folder / "repro.py")) script = reports::read_file(folder / "repro.py");
     if (fs::exists(file)) stored = reports::load_evidence(file);
     // Someone may have edited the case.
     if (stored.evidence.form != form_of(test_case)) stored = {{.form = form_of(test_case)}};
@@ -41,7 +42,14 @@ struct Found {
   std::string signature;
   corpus::Case test_case;
   reports::StoredEvidence stored;
+  std::string script;
 };
+
+// Another compiler's bug is filed with a script that needs only that compiler.
+void keep_script(fs::path case_file, const std::string& script) {
+  if (!script.empty() && !fs::exists(case_file.replace_extension(".py")))
+    reports::write_file(case_file, script);
+}
 
 bool needs_earlier_cases(const fs::path& folder) {
   return fs::exists(folder / "before") && !files_under(folder / "before").empty();
@@ -185,12 +193,13 @@ fs::path list_as_known(const Promotion& promotion, const fs::path& folder) {
         same != listed.end() && !is_named && same->evidence.trigger.is_learned();
     if (!has_evidence && !found.stored.evidence.kind.empty())
       reports::write_file(evidence_file_of(path), reports::print_evidence(found.stored));
+    const std::string& release = found.stored.release;
+    if (!release.empty() && !release.starts_with("fissure ")) keep_script(path, found.script);
     const std::string name = fs::relative(path, fs::absolute(file).parent_path());
     if (!bug) list = reports::with_known_bug(list, {found.signature, promotion.link, {{name}}});
     bug = bug.value_or(bugs.size());
     list = reports::with_item(list, *bug, "cases", name);
-    if (!found.stored.release.empty())
-      list = reports::with_item(list, *bug, "fails_in", found.stored.release);
+    if (!release.empty()) list = reports::with_item(list, *bug, "fails_in", release);
   }
   if (!promotion.link.empty()) list = reports::with_link(list, *bug, promotion.link);
   reports::write_file(file, list);
@@ -198,11 +207,10 @@ fs::path list_as_known(const Promotion& promotion, const fs::path& folder) {
 }
 
 // Nothing, with the reason in `why_not`, unless the case fails as it is listed.
-std::optional<reports::Finding> examine(const Rig& rig, const fs::path& path,
-                                        const KnownCase& listed, double seconds,
-                                        std::string& why_not) {
-  const corpus::Case test_case = corpus::load_case(path);
-  const oracles::Verdict verdict = unless_invalid(Sandbox(rig).judge(test_case), path);
+std::optional<reports::Finding> learn_cause(const Rig& rig, const corpus::Case& test_case,
+                                            const oracles::Verdict& verdict,
+                                            const KnownCase& listed, double seconds,
+                                            std::string& why_not) {
   if (!verdict.failure) {
     why_not = verdict.is_conclusive() ? "it passes" : reports::why_unjudged(verdict);
   } else if (!is_same_failure(listed.evidence, evidence_of(test_case, *verdict.failure))) {
@@ -216,6 +224,26 @@ std::optional<reports::Finding> examine(const Rig& rig, const fs::path& path,
     why_not = triaged.finding.flaky() ? "it is flaky" : "--time is too short";
   }
   return std::nullopt;
+}
+
+// Whether the case has evidence now.
+bool record_cause(const Rig& rig, const fs::path& path, const oracles::Verdict& verdict,
+                  const KnownCase& listed, double seconds, Log& log) {
+  std::string why_not;
+  const std::optional<reports::Finding> finding =
+      learn_cause(rig, corpus::load_case(path), verdict, listed, seconds, why_not);
+  if (!finding) {
+    log.line(fmt::format("{}: left as it is, since {}", listed.path, why_not));
+    return false;
+  }
+  reports::write_file(
+      evidence_file_of(path),
+      reports::print_evidence({finding->evidence, reports::release_of(rig.environment)}));
+  log.line(fmt::format("{}: {}", listed.path, reports::title_of(*finding)));
+  log.line("  " + reports::trigger_sentence(finding->evidence.trigger));
+  for (const auto& [name, value] : reports::clues_of(*finding))
+    log.line(fmt::format("  {}: {}", name, value));
+  return true;
 }
 
 }  // namespace
@@ -243,29 +271,34 @@ int relist(const Rig& rig, const Relisting& relisting) {
   const fs::path& file = relisting.known_bugs;
   const std::vector<KnownBug> bugs = read_known_bugs(file);
   Log log(relisting.log);
+  const std::string release = reports::release_of(rig.environment);
+  Sandbox sandbox(rig);
   int left = 0;
   for (std::size_t bug = 0; bug < bugs.size(); ++bug) {
+    bool fails = false;
+    bool passes = true;
     for (const KnownCase& listed : bugs[bug].cases) {
-      if (listed.evidence.trigger.is_learned()) continue;
       const fs::path path = beside(file, listed.path);
-      std::string why_not;
-      const std::optional<reports::Finding> finding =
-          examine(rig, path, listed, relisting.seconds, why_not);
-      if (!finding) {
-        ++left;
-        log.line(fmt::format("{}: left as it is, since {}", listed.path, why_not));
-        continue;
+      const oracles::Verdict verdict = unless_invalid(sandbox.judge(corpus::load_case(path)), path);
+      passes = passes && !verdict.failure && verdict.declined == 0 && verdict.is_conclusive();
+      // Another release may word the same error otherwise.
+      const std::string& kind = listed.evidence.kind;
+      if (verdict.failure && (kind.empty() || kind == kind_of(*verdict.failure))) {
+        fails = true;
+        if (!rig.is_own_compiler()) keep_script(path, verdict.script);
       }
-      const std::string release = reports::release_of(rig.environment);
-      reports::write_file(evidence_file_of(path),
-                          reports::print_evidence({finding->evidence, release}));
-      reports::write_file(file, reports::with_item(reports::as_version_2(reports::read_file(file)),
-                                                   bug, "fails_in", release));
-      log.line(fmt::format("{}: {}", listed.path, reports::title_of(*finding)));
-      log.line("  " + reports::trigger_sentence(finding->evidence.trigger));
-      for (const auto& [name, value] : reports::clues_of(*finding))
-        log.line(fmt::format("  {}: {}", name, value));
+      if (!listed.evidence.trigger.is_learned() &&
+          !record_cause(rig, path, verdict, listed, relisting.seconds, log))
+        ++left;
     }
+    log.line(fmt::format("{}: {} in {}", bugs[bug].name(),
+                         fails    ? "fails"
+                         : passes ? "passes"
+                                  : "neither passes nor fails as listed",
+                         release));
+    if (!fails && !passes) continue;
+    reports::write_file(file, reports::with_item(reports::as_version_2(reports::read_file(file)),
+                                                 bug, fails ? "fails_in" : "passes_in", release));
   }
   return left;
 }

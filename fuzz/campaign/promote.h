@@ -29,8 +29,10 @@ struct Relisting {
   std::FILE* log = stdout;
 };
 
-/// Records the evidence of each listed case that has none, as the case fails on this build. Gives
-/// how many are left without: those that pass, or fail otherwise than their signature says.
+/// Runs each listed case, and notes this release among those in which its bug fails or passes. A
+/// case without evidence gets it, as the case fails on this build, and one without a script gets
+/// that. Gives how many are left without evidence: those that pass, or fail otherwise than their
+/// signature says.
 int relist(const Rig& rig, const Relisting& relisting);
 
 }  // namespace fissure::fuzz

@@ -224,11 +224,18 @@ class Supervisor {
     }
   }
 
+  [[nodiscard]] std::string origin_of(const Waiting& failed) const {
+    const auto listed = changed_cases_.find(failed.evidence.form);
+    return failed.suspect.index < 0 && listed != changed_cases_.end()
+               ? "the listed case " + listed->second
+               : source_.origin(failed.suspect.index);
+  }
+
   void enqueue(Waiting failed) {
     if (counts_as_hit(failed)) return;
     if (is_unseen(failed) && !is_listed(failed, /*checked=*/false)) {
-      notes_.push_back(fmt::format("failed: {}, in {}", symptom_of(failed.suspect.failure),
-                                   source_.origin(failed.suspect.index)));
+      notes_.push_back(
+          fmt::format("failed: {}, in {}", symptom_of(failed.suspect.failure), origin_of(failed)));
     }
     backlog_.add(std::move(failed));
   }
@@ -252,7 +259,7 @@ class Supervisor {
     }
     if (!is_listed(failed, /*checked=*/true)) return false;
     run_.findings.push_back(untriaged(failed.suspect, run_.environment));
-    run_.findings.back().origin = source_.origin(failed.suspect.index);
+    run_.findings.back().origin = origin_of(failed);
     return true;
   }
 
@@ -351,7 +358,11 @@ class Supervisor {
     // Something else is at work in that case, and must not inherit the bug's status.
     if (!changed.empty()) check.listed.evidence = {.kind = check.listed.evidence.kind};
     checked_.insert(&check.listed);
-    for (Suspect& suspect : changed) enqueue(Waiting(std::move(suspect)));
+    for (Suspect& suspect : changed) {
+      Waiting failed(std::move(suspect));
+      changed_cases_[failed.evidence.form] = check.listed.path;
+      enqueue(std::move(failed));
+    }
     count_hits_in_backlog();
     return true;
   }
@@ -380,7 +391,7 @@ class Supervisor {
     if (cut_short) {
       backlog_.add(Waiting(reports::still_suspect(suspect, std::move(finding))));
     } else {
-      finding.origin = source_.origin(suspect.index);
+      finding.origin = origin_of(triage.failed);
       const std::string note = "found: " + reports::headline(finding);
       const bool is_known = known_bug_of(finding, run_.known) != nullptr;
       if (file_finding(std::move(finding), run_.findings) && !is_known) notes_.push_back(note);
@@ -458,6 +469,7 @@ class Supervisor {
   std::list<RunningCheck> checks_;
   std::deque<reports::KnownCase*> to_check_;
   std::set<const reports::KnownCase*> checked_;
+  std::map<std::string, std::string> changed_cases_;  // Listed ones that fail anew, by their forms.
   int side_jobs_started_ = 0;
   double side_seconds_ = 0;  // Summed over the jobs.
   std::map<std::string, int> triages_by_symptom_;

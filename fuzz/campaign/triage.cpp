@@ -11,6 +11,7 @@
 #include "fuzz/campaign/diagnose.h"
 #include "fuzz/campaign/inspector.h"
 #include "fuzz/triage/evidence.h"
+#include "fuzz/triage/examination.h"
 #include "fuzz/triage/grouping.h"
 #include "fuzz/triage/plainest_form.h"
 #include "fuzz/triage/trigger.h"
@@ -78,7 +79,7 @@ class Triage {
     finding_.evidence = evidence_of(best_, finding_.failure);
     if (can_be_reduced && !is_an_earlier_case()) {
       if (settings_.reduces) confirm_reduction(confirmed);
-      if (!finding_.flaky() && before_.empty()) examine();
+      if (!finding_.flaky() && before_.empty()) gather_evidence();
     }
     const bool is_recognized = recognize();
     // With more time it might have turned out to be known, so it goes back to wait.
@@ -135,7 +136,7 @@ class Triage {
             std::ranges::any_of(settings_.earlier, adopts, &reports::Finding::evidence));
   }
 
-  void examine() {
+  void gather_evidence() {
     if (!is_hang()) {
       settings_.on_step("looking for what cures it");
       find_cures(sandbox_, rig_, best_, finding_.evidence);
@@ -143,6 +144,9 @@ class Triage {
     settings_.on_step("learning what the failure needs");
     set_deadline(kRunsAfterLearning);
     Sandbox impatient(impatient_rig());
+    Sandbox examiner(examining(rig_));
+    const bool examines = rig_.is_own_compiler() && is_miscompilation(finding_.failure);
+    if (examines) locate(examiner);
     Inspector inspector(sandbox_);
     // An error has its frames, and a crash takes what was traced with it.
     const bool traces =
@@ -154,6 +158,7 @@ class Triage {
       is_complete = is_complete && now() < deadline_;
       if (!is_complete) return std::nullopt;
       Verdict verdict = traces      ? inspector.judge_traced(edited, identity)
+                        : examines  ? examiner.judge(edited)
                         : is_hang() ? impatient.judge(edited)
                                     : judge_once(edited);
       const bool tells = verdict.failure ? !has_avoided_trigger(edited)
@@ -161,10 +166,21 @@ class Triage {
       return tells ? std::optional(std::move(verdict)) : std::nullopt;
     };
     reports::Trigger trigger =
-        learn_trigger(best_, latest_, {judge_edit, !rig_.is_own_compiler() || is_hang()});
+        learn_trigger(best_, latest_,
+                      {.judge = judge_edit,
+                       .is_thrifty = !rig_.is_own_compiler() || is_hang(),
+                       .amplifies = examines && rig_.runner.device == DeviceKind::Simulator,
+                       .switches = examines ? switches_by_reach() : std::vector<std::string>()});
     if (traces) finding_.functions = inspector.suspects();
     // What it was not seen to need, it might be taken not to need.
     if (is_complete) finding_.evidence.trigger = std::move(trigger);
+  }
+
+  void locate(Sandbox& examiner) {
+    Verdict verdict = examiner.judge(best_);
+    if (!is_same(verdict)) return;
+    finding_.evidence.layer = stage_of(verdict);
+    latest_ = std::move(verdict);
   }
 
   // Whether it is a known bug or an earlier finding.
@@ -356,7 +372,7 @@ class Triage {
   }
 
   void confirm_reduction(const reports::Finding& confirmed) {
-    measure_rate(kQuickTries);
+    measure_rate(settings_.earlier.empty() ? kQuickTries : 1);
     finding_.evidence = evidence_of(best_, finding_.failure);
     if (finding_.failures > 0) return;
     // The smaller case failed only in the reducer's well-used process.

@@ -7,6 +7,7 @@
 #include "compiler/simulator/checks.h"
 #include "fuzz/triage/form.h"
 #include "fuzz/triage/stack.h"
+#include "fuzz/triage/stages.h"
 #include "reports/trigger_words.h"
 
 namespace fissure::fuzz {
@@ -70,6 +71,67 @@ Properties telling_cures(const Evidence& evidence) {
   return cures;
 }
 
+// What the case has, and none of its failing edits lacked.
+Properties essence_of(const Trigger& trigger) {
+  Properties essence = trigger.properties;
+  std::erase_if(essence,
+                [&](const std::string& name) { return trigger.irrelevant.contains(name); });
+  return essence;
+}
+
+double share_within(const Properties& some, const Properties& others) {
+  const auto is_within = [&](const std::string& name) { return others.contains(name); };
+  return static_cast<double>(std::ranges::count_if(some, is_within)) /
+         static_cast<double>(std::max<std::size_t>(some.size(), 1));
+}
+
+double share_of_needs_met(const Trigger& trigger, const Properties& essence) {
+  double met = 0;
+  for (const Properties& need : trigger.needs) met += share_within(need, essence);
+  return trigger.needs.empty() ? 1 : met / static_cast<double>(trigger.needs.size());
+}
+
+// For failures that go wrong at one place. That rules out most other bugs, so the two triggers may
+// differ in part, as they do when one bug is reached by way of different ops. benchmarks/triage.py
+// measures what the least agreement lets through, and what it keeps apart.
+bool triggers_agree(const Evidence& a, const Evidence& b) {
+  constexpr double kLeastAgreement = 0.5;
+  constexpr double kWorthOfACure = 0.1;
+  const Properties first = essence_of(a.trigger);
+  const Properties second = essence_of(b.trigger);
+  Properties either = first;
+  either.insert(second.begin(), second.end());
+  const double in_both = share_within(either, first) + share_within(either, second) - 1;
+  double agreement =
+      (share_of_needs_met(a.trigger, second) + share_of_needs_met(b.trigger, first) + in_both) / 3;
+  if (overlap(telling_cures(a), telling_cures(b))) {
+    agreement += kWorthOfACure;
+  } else if (!telling_cures(a).empty() || !telling_cures(b).empty()) {
+    if (stages::is_exact(a.layer)) return false;
+    agreement -= kWorthOfACure;
+  }
+  return agreement >= kLeastAgreement;
+}
+
+// Without how far off a number is, which depends on the data. A lost NaN is another matter.
+Properties bare_symptoms(const Trigger& trigger) {
+  Properties symptoms;
+  for (const std::string& symptom : trigger.symptoms)
+    symptoms.insert(symptom.ends_with("NaN") ? symptom : symptom.substr(0, symptom.find(',')));
+  return symptoms;
+}
+
+// Two kernels may be wrong in one way but for the op, and then the ops' own code is to blame.
+bool need_different_ops(const Trigger& a, const Trigger& b) {
+  const auto lacks_an_op_of = [](const Trigger& one, const Trigger& other) {
+    return std::ranges::any_of(other.needs, [&](const Properties& need) {
+      const auto is_op = [](const std::string& name) { return name.starts_with("op:"); };
+      return std::ranges::any_of(need, is_op) && !overlap(need, one.properties);
+    });
+  };
+  return lacks_an_op_of(a, b) && lacks_an_op_of(b, a);
+}
+
 bool are_comparable(const Evidence& earlier, const Evidence& found) {
   return earlier.kind == found.kind && earlier.message == found.message &&
          earlier.trigger.is_learned() && found.trigger.is_learned();
@@ -79,6 +141,10 @@ bool are_comparable(const Evidence& earlier, const Evidence& found) {
 
 std::string_view kind_of(const Failure& failure) {
   return is_wrong_code(failure) ? kWrongResult : name_of(failure.kind);
+}
+
+bool is_miscompilation(const Failure& failure) {
+  return is_wrong_code(failure) || simulator::check_in(failure.check).has_value();
 }
 
 std::string identity_of(const Failure& failure) {
@@ -115,6 +181,14 @@ bool has_same_cause(const Evidence& earlier, const Evidence& found) {
   if (!are_comparable(earlier, found) || earlier.layer != found.layer) return false;
   const Trigger& first = earlier.trigger;
   const Trigger& second = found.trigger;
+  if (earlier.message.empty() && stages::is_stage(earlier.layer)) {
+    // One fails without something that the other needs, and needs nothing in its place.
+    if (meets(first, second) != meets(second, first)) return false;
+    return triggers_agree(earlier, found) &&
+           (stages::is_exact(earlier.layer) ||
+            (overlap(bare_symptoms(first), bare_symptoms(second)) &&
+             !need_different_ops(first, second)));
+  }
   // An error's own words are half of the evidence.
   if (!earlier.message.empty() && earlier.kind != name_of(FailureKind::Crash))
     return meets(first, second) || (meets(second, first) && !second.needs.empty());
@@ -138,16 +212,16 @@ bool resembles(const Evidence& earlier, const Evidence& found) {
 }
 
 bool may_have(const Properties& properties, const Trigger& trigger) {
-  const auto is_given = [&](auto& name) { return is_of_plan(name) || properties.contains(name); };
   return trigger.is_learned() && std::ranges::all_of(trigger.needs, [&](const Properties& need) {
-           return std::ranges::any_of(need, is_given);
+           return overlap(need, properties) || std::ranges::all_of(need, is_of_plan);
          });
 }
 
 std::string signature_of(const Failure& failure, const Evidence& evidence) {
   if (is_error(failure) || !evidence.trigger.is_learned()) return reports::symptom_of(failure);
   std::string signature = evidence.kind;
-  const std::string cure = evidence.cures.empty() ? evidence.layer : evidence.cures.front();
+  const std::string layer = stages::is_stage(evidence.layer) ? "" : evidence.layer;
+  const std::string cure = evidence.cures.empty() ? layer : evidence.cures.front();
   if (!cure.empty() && !only_regroups(cure)) signature += " in " + cure;
   std::set<std::string> names;
   for (const std::string& need : reports::main_needs(evidence.trigger)) {

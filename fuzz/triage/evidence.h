@@ -3,7 +3,8 @@
 //
 //   - they are the same case, and it fails in the same way; or
 //   - they are errors or crashes with the same innermost frames and the same message; or
-//   - each has what the other's trigger needs, they fail alike, and the same switches cure them.
+//   - each has what the other's trigger needs, they fail alike, and the same switches cure them; or
+//   - Fissure's own compiler first goes wrong at the same place, and their triggers mostly agree.
 #pragma once
 
 #include "fuzz/triage/properties.h"
@@ -16,6 +17,9 @@ inline constexpr std::string_view kWrongResult = "wrong-result";
 /// One bug in generated code gives a wrong value here and a stray write there, so these are all of
 /// the kind kWrongResult.
 std::string_view kind_of(const oracles::Failure& failure);
+
+/// Whether a kernel that ran was wrong: in its results, or by any check of the simulator.
+bool is_miscompilation(const oracles::Failure& failure);
 
 /// What a reduction holds fixed: the kind of a failure, and for an error its check.
 std::string identity_of(const oracles::Failure& failure);

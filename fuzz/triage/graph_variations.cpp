@@ -186,6 +186,27 @@ void add_graph_removals(const Case& test_case, std::vector<Case>& edited) {
   apply_each(subject, edits, edited);
 }
 
+void add_with_longer_axes(const Case& test_case, std::vector<Case>& edited) {
+  constexpr std::int64_t kMostElements = 1 << 12;
+  const Subject subject(test_case);
+  std::set<std::int64_t, std::greater<>> sizes;
+  for (const DraftNode& node : subject.draft.nodes) {
+    for_each_tensor(node, [&](std::size_t, const TensorArgument& tensor) {
+      std::ranges::copy_if(tensor.sizes, std::inserter(sizes, sizes.end()),
+                           [](std::int64_t size) { return size > 1; });
+    });
+  }
+  if (sizes.empty() || subject.elements > kMostElements) return;
+  // Odd sizes, and then sizes that keep what a vector divides.
+  for (const std::int64_t more : {1, 0}) {
+    const Edit lengthen = [&](Draft& draft) {
+      for (const std::int64_t size : sizes)
+        replace_size(draft, size, ((4 - 2 * more) * size) + more);
+    };
+    apply_each(subject, {lengthen}, edited);
+  }
+}
+
 void add_graph_variations(const Case& test_case, std::vector<Case>& edited) {
   const Subject subject(test_case);
   if (corpus::op_count(test_case) > kFewOps) return;

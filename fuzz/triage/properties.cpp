@@ -155,6 +155,7 @@ Properties properties_of(const corpus::Case& test_case) {
 
 Properties properties_of(const corpus::Case& test_case, const std::set<std::string>& reached) {
   Properties properties = properties_of(test_case);
+  std::ranges::copy_if(reached, std::inserter(properties, properties.end()), is_of_plan);
   // Nearly any edit changes the others, such as the width of a vector.
   for (const std::string feature : {"segment:several-kernels", "update:direct", "update:deferred",
                                     "reduction:split", "grid:loop", "scheduler:transpose"}) {

@@ -19,7 +19,10 @@ Properties properties_of(const corpus::Case& test_case);
 /// With the telling decisions of its plan, from the features that the target says it reached.
 Properties properties_of(const corpus::Case& test_case, const std::set<std::string>& reached);
 
-inline bool is_of_plan(std::string_view property) { return property.starts_with("plan:"); }
+/// Such a property is known only once the case has been compiled.
+inline bool is_of_plan(std::string_view property) {
+  return property.starts_with("plan:") || property.starts_with("ir:");
+}
 
 // For the files that collect them.
 void add_data(const corpus::Data& data, Properties& properties);

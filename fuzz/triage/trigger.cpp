@@ -5,6 +5,8 @@
 
 #include "fuzz/reducer/reducer.h"
 #include "fuzz/triage/evidence.h"
+#include "fuzz/triage/examination.h"
+#include "fuzz/triage/stages.h"
 #include "fuzz/triage/variations.h"
 
 namespace fissure::fuzz {
@@ -37,8 +39,13 @@ struct Neighbour {
 };
 
 // Those that lose the least come first, since they say the most.
-std::vector<Neighbour> neighbours_of(const Case& reduced) {
+std::vector<Neighbour> neighbours_of(const Case& reduced, std::span<const std::string> switches) {
   std::vector<Case> cases = variations_of(reduced);
+  for (const std::string& name : switches) {
+    Options& options = cases.emplace_back(reduced).options;
+    options.forced.erase(name);
+    options.disabled.insert(name);
+  }
   // No step succeeds, so the reducer offers each once.
   constexpr int kMostSteps = 200;
   reduce(reduced, [&](const Case& step) { return cases.push_back(step), false; },
@@ -97,6 +104,38 @@ bool is_foregone(const Properties& lost, const std::vector<Properties>& needs) {
          });
 }
 
+struct Trial {
+  bool has_the_bug = false;
+  Properties properties;
+  std::optional<oracles::Failure> failure;
+};
+
+// Nothing if the edit can't be judged, or fails by another bug.
+std::optional<Trial> try_edit(const Case& edited, const oracles::Verdict& original,
+                              const TriggerSettings& settings, bool may_amplify) {
+  const std::optional<oracles::Verdict> result = settings.judge(edited);
+  if (!result) return std::nullopt;
+  Trial trial{.properties = properties_of(edited, result->features), .failure = result->failure};
+  const std::string stage = stage_of(original);
+  const bool is_there = stage_of(*result) == stage;
+  if (stages::is_exact(stage)) {
+    trial.has_the_bug = is_there;
+    return is_there || stage_of(*result).empty() ? std::optional(trial) : std::nullopt;
+  }
+  if (result->failure) {
+    trial.has_the_bug = is_there && identity_of(*result->failure) == identity_of(*original.failure);
+    return trial.has_the_bug || stage.empty() ? std::optional(trial) : std::nullopt;
+  }
+  if (!may_amplify || stage.empty()) return trial;
+  for (const Case& larger : amplified(edited)) {
+    std::optional<Trial> more = try_edit(larger, original, settings, /*may_amplify=*/false);
+    if (!more || !more->has_the_bug) continue;
+    more->properties.merge(trial.properties);
+    return more;
+  }
+  return trial;
+}
+
 }  // namespace
 
 reports::Trigger learn_trigger(const Case& reduced, const oracles::Verdict& verdict,
@@ -107,17 +146,17 @@ reports::Trigger learn_trigger(const Case& reduced, const oracles::Verdict& verd
   std::vector<Properties> passing;
   std::vector<Properties> failing;
   Properties untested = common;
-  for (const auto& [edited, unrun] : neighbours_of(reduced)) {
+  for (const auto& [edited, unrun] : neighbours_of(reduced, settings.switches)) {
     const bool is_skipped =
         settings.is_thrifty && is_foregone(lacking(common, unrun), needs_among(common, passing));
-    const std::optional<oracles::Verdict> result =
-        is_skipped ? std::nullopt : settings.judge(edited);
-    if (is_skipped || result) untested = lacking(untested, lacking(untested, unrun));
-    if (!result) continue;
-    Properties present = properties_of(edited, result->features);
-    if (result->failure && identity_of(*result->failure) == identity_of(*verdict.failure)) {
+    std::optional<Trial> trial =
+        is_skipped ? std::nullopt : try_edit(edited, verdict, settings, settings.amplifies);
+    if (is_skipped || trial) untested = lacking(untested, lacking(untested, unrun));
+    if (!trial) continue;
+    Properties& present = trial->properties;
+    if (trial->has_the_bug) {
       std::erase_if(common, [&](const std::string& name) { return !present.contains(name); });
-      trigger.symptoms.insert(manner_of(*result->failure));
+      if (trial->failure) trigger.symptoms.insert(manner_of(*trial->failure));
       failing.push_back(std::move(present));
     } else {
       passing.push_back(std::move(present));
@@ -125,6 +164,12 @@ reports::Trigger learn_trigger(const Case& reduced, const oracles::Verdict& verd
   }
   common.merge(ops_that_matter_after_all(trigger.properties, common, passing, failing));
   trigger.needs = needs_among(common, passing);
+  // A need in the compiler's IRs is the more exact, but people and the generator see only the case.
+  Properties of_the_case = common;
+  std::erase_if(of_the_case, [](const std::string& name) { return name.starts_with("ir:"); });
+  for (Properties& need : needs_among(of_the_case, passing)) {
+    if (std::ranges::count(trigger.needs, need) == 0) trigger.needs.push_back(std::move(need));
+  }
   // A target may decline every edit that lacks an op, and that does not make the op dispensable.
   for (const std::string& name : untested) {
     if (name.starts_with("op:")) trigger.needs.push_back({name});

@@ -6,6 +6,7 @@
 #include "corpus/data.h"
 #include "corpus/speed_limit.h"
 #include "fuzz/generator/call_shapes.h"
+#include "fuzz/triage/properties.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -43,6 +44,11 @@ void with_gaps_between_rows(Call& /*call*/, TensorArgument& tensor) {
 void with_gaps_between_elements(Call& call, TensorArgument& tensor) {
   contiguous(call, tensor);
   for (std::int64_t& stride : tensor.strides) stride *= 2;
+}
+
+void with_rows_expanded(Call& call, TensorArgument& tensor) {
+  contiguous(call, tensor);
+  if (tensor.strides.size() > 1) tensor.strides.front() = 0;
 }
 
 class Editor {
@@ -128,11 +134,21 @@ std::vector<Case> removals_from(const Case& test_case) {
   return std::move(editor.edited);
 }
 
+std::vector<Case> amplified(const Case& test_case) {
+  Editor editor(test_case);
+  if (!properties_of(test_case).contains("data:extreme"))
+    editor.refill({Data::Kind::Uniform, 1, 9});
+  add_with_longer_axes(editor.edited.empty() ? test_case : Case(editor.edited.back()),
+                       editor.edited);
+  return std::move(editor.edited);
+}
+
 std::vector<Case> variations_of(const Case& test_case) {
   Editor editor(test_case);
   editor.edited = removals_from(test_case);
   editor.place(aligned);
-  for (const Placement change : {transposed, with_gaps_between_rows, with_gaps_between_elements}) {
+  for (const Placement change :
+       {transposed, with_gaps_between_rows, with_gaps_between_elements, with_rows_expanded}) {
     editor.place(change);
     for (std::size_t i = 0; i < test_case.calls.front().arguments.size(); ++i)
       editor.place(change, i);

@@ -3,6 +3,7 @@
 
 #include "fuzz/campaign/promote.h"
 #include "fuzz/campaign/replay.h"
+#include "fuzz/triage/grouping.h"
 #include "tests/fuzz/campaign/fake.h"
 
 namespace fissure::fuzz {
@@ -87,7 +88,9 @@ TEST_F(Known, AListedCaseThatFailsInAnotherWayIsNew) {
   on(Op::Exp, []() -> std::optional<Failure> { std::abort(); });
   EXPECT_EQ(replay_with_list(kept).failures.size(), 1);
   write_cases(6);
-  EXPECT_EQ(next_night().new_findings(), 1);
+  const reports::Summary summary = next_night();
+  EXPECT_EQ(summary.new_findings(), 1);
+  EXPECT_THAT(summary.findings.at(0).finding.origin, HasSubstr(kept.filename().string()));
 }
 
 TEST_F(Known, AnErrorIsCountedWithoutTriageUntilItIsFixed) {
@@ -134,6 +137,14 @@ TEST_F(Known, OfVersion1CoversOnlyItsOwnCaseUntilItIsRelisted) {
   EXPECT_EQ(next_night().new_findings(), 0);
 }
 
+TEST_F(Known, RelistingNotesAReleaseInWhichItPasses) {
+  list();
+  behaviour = {};
+  rig.environment.versions = {{"torch", "9.0+cpu"}};
+  EXPECT_EQ(relist(rig, {.known_bugs = settings.known_bugs, .log = settings.log}), 0);
+  EXPECT_THAT(read_file(settings.known_bugs), HasSubstr(R"("passes_in": ["torch 9.0"])"));
+}
+
 TEST_F(Known, ItsWorkaroundIsEvidence) {
   write_cases(3, {{0, "exp"}, {1, "cos"}, {2, "tanh"}});
   behaviour.judge = [](const Case& test_case) {
@@ -177,6 +188,21 @@ TEST_F(Known, PromotingAFixedBugTakesItOffTheList) {
   promote({.finding = finding, .known_bugs = folder / "known-bugs.json"});
   promote({.finding = finding, .into = folder / "regressions"});
   EXPECT_TRUE(read_known_bugs(folder / "known-bugs.json").empty());
+}
+
+TEST(ShippedList, EachBugTakenOffItWouldBeNew) {
+  const std::vector<reports::KnownBug> bugs =
+      read_known_bugs("corpus/inductor-cpu/known-bugs.json");
+  ASSERT_GT(bugs.size(), 1);
+  for (const reports::KnownBug& bug : bugs) {
+    std::vector<reports::KnownBug> others = bugs;
+    std::erase_if(others, [&](const auto& other) { return other.name() == bug.name(); });
+    for (const reports::KnownCase& listed : bug.cases) {
+      EXPECT_TRUE(listed.evidence.trigger.is_learned()) << listed.path;
+      const reports::KnownBug* match = known_bug_of({.evidence = listed.evidence}, others);
+      EXPECT_EQ(match == nullptr ? "" : match->name(), "") << listed.path;
+    }
+  }
 }
 
 }  // namespace

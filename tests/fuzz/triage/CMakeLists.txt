@@ -1,1 +1,1 @@
-fissure_test(triage_test SOURCES *.cpp LINKS fissure_triage)
+fissure_test(evidence_test SOURCES *.cpp LINKS fissure_triage fissure_targets)

@@ -1,11 +1,12 @@
 #include "fuzz/triage/evidence.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 #include "fuzz/generator/generator.h"
 #include "fuzz/triage/form.h"
 #include "fuzz/triage/stack.h"
+#include "fuzz/triage/stages.h"
 #include "fuzz/triage/summarize.h"
 #include "fuzz/triage/trigger.h"
 #include "fuzz/triage/variations.h"
@@ -56,6 +57,31 @@ TEST(Trigger, NeedsAnOpWithoutWhichNothingCanBeJudged) {
     return properties_of(edited).contains("op:cumsum") ? std::optional(wrong) : std::nullopt;
   };
   EXPECT_THAT(learn_trigger(reduced, wrong, {judge}).needs, ElementsAre(ElementsAre("op:cumsum")));
+}
+
+reports::Evidence located(std::string_view stage, std::vector<Properties> needs) {
+  reports::Trigger trigger{.needs = std::move(needs),
+                           .properties = {"update:any", "ir:store-input", "ir:load-input"},
+                           .symptoms = {"wrong-value"}};
+  trigger.needs.insert(trigger.needs.end(), {{"update:any"}, {"ir:store-input"}});
+  for (const Properties& need : trigger.needs) trigger.properties.insert(need.begin(), need.end());
+  return {.kind = std::string(kWrongResult),
+          .form = fmt::format("{}{}", stage, trigger.properties),
+          .layer = std::string(stage),
+          .trigger = trigger};
+}
+
+TEST(Evidence, OneMistakeReachedThroughTwoOpsIsOneBug) {
+  const reports::Evidence flipped = located(stages::kOtherReader, {{"op:flip"}});
+  EXPECT_TRUE(has_same_cause(flipped, located(stages::kOtherReader, {{"op:permute"}})));
+  EXPECT_FALSE(has_same_cause(flipped, located(stages::kLoadAddress, {{"op:flip"}})));
+  EXPECT_FALSE(has_same_cause(located(stages::kGraph, {{"op:flip"}}),
+                              located(stages::kGraph, {{"op:permute"}})));
+}
+
+TEST(Evidence, ABroaderBugAtTheSamePlaceIsAnother) {
+  EXPECT_FALSE(has_same_cause(located(stages::kMissingUpdate, {{"target:misaligned"}}),
+                              located(stages::kMissingUpdate, {})));
 }
 
 Failure raised(std::string_view caller, std::string_view statement, std::string_view words) {
