@@ -4,6 +4,7 @@
 #include "compiler/hook.h"
 #include "compiler/passes/lower.h"
 #include "compiler/runtime/plan_builder.h"
+#include "compiler/schedule/unroll.h"
 #include "compiler/segment/hazards.h"
 
 namespace fissure {
@@ -45,28 +46,32 @@ bool compile(Planning& planning, const Fusion& fusion, std::span<const Argument>
   defer_hazards(planning, graph, aliases, segmentation);
   hook.show(segmentation);
 
-  std::vector<Work> work;
+  const std::vector<bool> have_company = segments_with_company(planning, segmentation);
+  Launches launches(planning, aliases);
   for (const Segment& segment : segmentation.segments) {
     explain_segment(planning, fusion, graph, segmentation, segment);
     if (segment.kind == Segment::Kind::Library) {
       planning.features.insert("scheduler:library");
-      work.emplace_back(segment.members[0].stage);
+      launches.add(*segment.members[0].stage);
       continue;
     }
     hook.show(segment);
     Body body = body_of(planning, graph, segmentation, segment);
     hook.show(body);
+    body = unroll(planning, std::move(body));
     const Scheduler& scheduler = choose_scheduler(planning, body);
     hook.show(SchedulerChoice{scheduler.name});
-    Scheduling scheduling{planning, segmentation.buffers, written_by(body, aliases)};
+    Scheduling scheduling{planning, segmentation.buffers, written_by(body, aliases),
+                          have_company[&segment - segmentation.segments.data()]};
     scheduler.schedule(scheduling, body);
     for (Scheduled& scheduled : scheduling.kernels) {
       if (!parameters_fit(scheduled)) return false;
       hook.show(scheduled);
       if (planning.verify) kernel::verify(scheduled.kernel);
-      work.emplace_back(std::move(scheduled));
+      launches.add(std::move(scheduled), product_of(segment.axes));
     }
   }
+  std::vector<Work> work = launches.finish();
   if (work.size() > 1) planning.features.insert("segment:several-kernels");
 
   hook.show(planning.algebra.guards);

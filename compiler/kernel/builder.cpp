@@ -163,6 +163,42 @@ void Builder::grid_barrier() {
   kernel_.body.push_back({.code = Code::GridBarrier});
 }
 
+void Builder::forget_loads() {
+  std::erase_if(known_, [](const auto& entry) {
+    return entry.first.size() > 1 && static_cast<Code>(entry.first[0] & 0xff) == Code::Load;
+  });
+}
+
+void Builder::splice(const Kernel& other, std::span<const int> slots,
+                     std::span<const Reg> parameters, Reg thread, Reg block, bool is_narrow) {
+  std::vector<Reg> renamed(other.registers.size());
+  for (Instruction instruction : other.body) {
+    const Code code = instruction.code;
+    const Reg result = instruction.result;
+    if (code == Code::ThreadIndex || code == Code::BlockIndex || code == Code::Parameter) {
+      renamed[result] = code == Code::Parameter    ? parameters[instruction.slot]
+                        : code == Code::BlockIndex ? block
+                                                   : thread;
+      continue;
+    }
+    for (Reg& operand : instruction.operands) operand = renamed[operand];
+    if (instruction.predicate != kNoReg) instruction.predicate = renamed[instruction.predicate];
+    if (code == Code::Load || code == Code::Store || code == Code::Prefetch ||
+        code == Code::AsyncCopy) {
+      instruction.slot = slots[instruction.slot];
+    }
+    if (code == Code::AsyncCopy) instruction.target = slots[instruction.target];
+    if (code == Code::Barrier && is_narrow) instruction.bits = other.block_threads;
+    if (result == kNoReg) {
+      kernel_.body.push_back(std::move(instruction));
+      continue;
+    }
+    const int width = instruction.width;
+    const Reg first = define(std::move(instruction), other.registers[result]);
+    for (int i = 0; i < width; ++i) renamed[result + i] = first + i;
+  }
+}
+
 Reg Builder::begin_loop(Reg start, Reg stop, Reg step) {
   scopes_.emplace_back();
   return define({.code = Code::Loop, .operands = {start, stop, step}}, Type::Index);

@@ -51,6 +51,15 @@ class Builder {
   void cluster_barrier();
   void grid_barrier();
 
+  /// Later loads are done again, and do not keep the registers of earlier ones.
+  void forget_loads();
+
+  /// Appends another kernel, whose threads and blocks have the given numbers. `slots` and
+  /// `parameters` give this kernel's for each of its own. If `is_narrow`, only as many threads as
+  /// it has run it, and its barriers are for those.
+  void splice(const Kernel& other, std::span<const int> slots, std::span<const Reg> parameters,
+              Reg thread, Reg block, bool is_narrow);
+
   Reg begin_loop(Reg start, Reg stop, Reg step);
   void begin_if(Reg condition);
   void end();

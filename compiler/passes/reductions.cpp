@@ -20,8 +20,6 @@ Combine combine_of(Op op) {
   return static_cast<Combine>(found - kJoins.begin());
 }
 
-Op pointwise_of(Combine combine) { return kJoins.at(static_cast<int>(combine)); }
-
 Size row_length(const Sizes& shape, const Dims& axes) {
   return product_of(pick_axes(shape, axes, true));
 }
@@ -96,49 +94,6 @@ int deviation(GraphBuilder& builder, int x, const Dims& axes) {
   return reduce(builder, Combine::Sum, builder.compute(Op::Mul, {distance, distance}), axes);
 }
 
-int scan(GraphBuilder& builder, Combine combine, int x, int axis) {
-  if (builder[x].shape[axis] == 1) return x;
-  return builder.add({.kind = Step::Kind::Scan,
-                      .dtype = builder[x].dtype,
-                      .shape = builder[x].shape,
-                      .operands = {x},
-                      .combine = combine,
-                      .axes = {axis}});
-}
-
-/// Cuts the axis into chunks, scans each, and joins it to the total of the chunks before it.
-int scan_in_chunks(GraphBuilder& builder, Combine combine, int x, int axis, std::int64_t chunk) {
-  const DType dtype = builder[x].dtype;
-  const auto nothing = [&](const Sizes& shape) {
-    return builder.uniform(static_cast<std::int64_t>(identity_of(combine, dtype)), dtype, shape);
-  };
-  const Sizes shape = builder[x].shape;
-  const Size chunks = ceil_div(shape[axis], chunk);
-  Sizes padded = shape;
-  padded[axis] = chunks * chunk;
-  Sizes cut = shape;
-  cut[axis] = chunks;
-  cut.insert(cut.begin() + axis + 1, chunk);
-
-  Indices joined = builder.variables_of(cut);
-  joined[axis] = joined[axis] * chunk + joined[axis + 1];
-  joined.erase(joined.begin() + axis + 1);
-  const int parts = builder.view(builder.overlay(x, nothing(padded), axis, 0), cut, joined);
-  const int totals = scan(builder, combine, reduce(builder, combine, parts, {axis + 1}), axis);
-  const int before = builder.overlay(totals, nothing(Sizes(builder[totals].shape)), axis, -1);
-  const int spread =
-      builder.view(before, cut, pick_axes(builder.variables_of(cut), {axis + 1}, false));
-  const int whole =
-      builder.compute(pointwise_of(combine), {spread, scan(builder, combine, parts, axis + 1)});
-
-  Indices apart = builder.variables_of(shape);
-  const Division division = divide(apart[axis], chunk);
-  apart[axis] = division.quotient;
-  apart.insert(apart.begin() + axis + 1, division.residue);
-  builder.planning.features.insert("scan:chunks");
-  return builder.view(whole, shape, std::move(apart));
-}
-
 }  // namespace
 
 int lower_reduction(GraphBuilder& builder, Op op, int x, const Dims& axes, Size correction) {
@@ -170,20 +125,13 @@ int lower_division(GraphBuilder& builder, int a, int b) {
 }
 
 int lower_scan(GraphBuilder& builder, Op op, int x, int axis) {
-  const Planning& planning = builder.planning;
-  const Sizes shape = builder[x].shape;
-  // Along the last axis a block takes one row, and along another a warp's width of them.
-  const bool last = product_of(std::span(shape).subspan(axis + 1)) == 1;
-  const std::int64_t rows_per_block = last ? 1 : 32;
-  const bool forced = planning.switches.forced(Pass::Split);
-  const std::int64_t chunk = forced ? 4 : planning.device.block_threads * (last ? 8 : 1);
-  const bool split = planning.switches.on(Pass::Split) &&
-                     ask(shape[axis] >= 4 * chunk, Topic::Cost) &&
-                     (forced || ask(product_of(pick_axes(shape, {axis}, false)) <
-                                        rows_per_block * planning.device.multiprocessors * 2,
-                                    Topic::Cost));
-  return split ? scan_in_chunks(builder, combine_of(op), x, axis, chunk)
-               : scan(builder, combine_of(op), x, axis);
+  if (builder[x].shape[axis] == 1) return x;
+  return builder.add({.kind = Step::Kind::Scan,
+                      .dtype = builder[x].dtype,
+                      .shape = builder[x].shape,
+                      .operands = {x},
+                      .combine = combine_of(op),
+                      .axes = {axis}});
 }
 
 }  // namespace fissure

@@ -2,12 +2,9 @@
 #pragma once
 
 #include "compiler/runtime/plan.h"
-#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/launches.h"
 
 namespace fissure {
-
-/// A kernel, or the stage of a library op.
-using Work = std::variant<Scheduled, const Stage*>;
 
 void build_plan(Plan& plan, const Fusion& fusion, const Aliases& aliases, const Graph& graph,
                 const Segmentation& segmentation, std::vector<Work> work,

@@ -128,15 +128,7 @@ class BodyBuilder {
         term.checks.push_back(atom.variable - kFirstDataVariable);
       }
     });
-    Key key{static_cast<int>(term.kind), static_cast<int>(term.dtype), static_cast<int>(term.op),
-            term.buffer, std::ssize(term.operands)};
-    key.insert(key.end(), term.operands.begin(), term.operands.end());
-    key.insert(key.end(), term.checks.begin(), term.checks.end());
-    append_key(key, term.index);
-    append_key(key, term.size);
-    const auto [known, is_new] = terms_.emplace(std::move(key), body_.terms.size());
-    if (is_new) body_.terms.push_back(std::move(term));
-    return known->second;
+    return add_once(body_, terms_, std::move(term));
   }
 
   Planning& planning_;
@@ -154,6 +146,18 @@ class BodyBuilder {
 Body body_of(Planning& planning, const Graph& graph, const Segmentation& segmentation,
              const Segment& segment) {
   return BodyBuilder(planning, graph, segmentation).run(segment);
+}
+
+int add_once(Body& body, KeyMap<int>& known, Term term) {
+  Key key{static_cast<int>(term.kind), static_cast<int>(term.dtype), static_cast<int>(term.op),
+          term.buffer, std::ssize(term.operands)};
+  key.insert(key.end(), term.operands.begin(), term.operands.end());
+  key.insert(key.end(), term.checks.begin(), term.checks.end());
+  append_key(key, term.index);
+  append_key(key, term.size);
+  const auto [found, is_new] = known.emplace(std::move(key), body.terms.size());
+  if (is_new) body.terms.push_back(std::move(term));
+  return found->second;
 }
 
 std::vector<int> stores_of(const Body& body, Scope scope) {

@@ -56,6 +56,9 @@ struct Body {
 Body body_of(Planning& planning, const Graph& graph, const Segmentation& segmentation,
              const Segment& segment);
 
+/// The number of the term, which is appended unless `known` has an equal one.
+int add_once(Body& body, KeyMap<int>& known, Term term);
+
 std::vector<int> stores_of(const Body& body, Scope scope);
 
 /// The terms that the roots need, themselves included, ascending. It stops at a Result, and before

@@ -43,10 +43,24 @@ Index Emitter::launch(Size blocks) {
 }
 
 void Emitter::for_each_block(Size count, const std::function<void(Index)>& body) {
-  const std::int64_t most = scheduling.planning.device.grid_blocks;
-  if (ask(count <= most, Topic::IndexWidth)) return body(launch(count));
+  for_each_cluster(count, 1, [&](Index block, Index /*rank*/) { body(block); });
+}
+
+Division Emitter::launch_clusters(Size count, int blocks) {
+  if (blocks == 1) return {launch(count), {}};
+  set_cluster_blocks(blocks);
+  const auto [cluster, rank] = divide(launch(count * blocks), blocks);
+  return {bind(reg(cluster), count), bind(reg(rank), blocks)};
+}
+
+void Emitter::for_each_cluster(Size count, int blocks,
+                               const std::function<void(Index, Index)>& body) {
+  const std::int64_t most = scheduling.planning.device.grid_blocks / blocks;
+  const bool fits = ask(count <= most, Topic::IndexWidth);
+  const Division first = launch_clusters(fits ? count : most, blocks);
+  if (fits) return body(first.quotient, first.residue);
   scheduling.planning.features.insert("grid:loop");
-  for_each(launch(most), count, most, body);
+  for_each(first.quotient, count, most, [&](Index cluster) { body(cluster, first.residue); });
 }
 
 void Emitter::for_each(Index start, Size stop, Size step, const std::function<void(Index)>& body) {
@@ -192,18 +206,25 @@ int Emitter::global(int buffer) {
                                     .read_only = !scheduling.written.contains(buffer)});
 }
 
+int Emitter::scratch(DType dtype, Size elements) {
+  const int buffer = static_cast<int>(scheduling.buffers.size());
+  scheduling.buffers.push_back({dtype, {elements}, {1}});
+  scheduling.written.insert(buffer);
+  return buffer;
+}
+
 int Emitter::shared(DType dtype, std::int64_t elements) {
   return add_buffer({.space = kernel::Space::Shared, .dtype = dtype, .elements = elements});
 }
 
-void Emitter::deliver() {
+void Emitter::deliver(int registers) {
   Planning& planning = scheduling.planning;
   Size largest;
   for (const auto& [id, reach] : reaches_) largest = max_of(largest, reach);
   const bool narrow = ask(largest <= planning.device.index_limit, Topic::IndexWidth);
   planning.features.insert(narrow ? "index:32" : "index:64");
 
-  Scheduled scheduled{finish(), blocks_, buffers_};
+  Scheduled scheduled{finish(), blocks_, buffers_, {}, registers};
   scheduled.kernel.index_bits = narrow ? 32 : 64;
   const LaneFunction multiplier =
       narrow ? magic_multiplier<std::int32_t> : magic_multiplier<std::int64_t>;

@@ -29,6 +29,10 @@ class Emitter : public kernel::Builder {
   /// Runs `body` once for each of `count` blocks' worth of work, in a loop if the grid is too
   /// small.
   void for_each_block(Size count, const std::function<void(Index)>& body);
+  /// As those two, for clusters of `blocks` blocks. They also give this block's rank in its
+  /// cluster.
+  Division launch_clusters(Size count, int blocks);
+  void for_each_cluster(Size count, int blocks, const std::function<void(Index, Index)>& body);
   /// For `start` in [0, step).
   void for_each(Index start, Size stop, Size step, const std::function<void(Index)>& body);
   [[nodiscard]] bool in_loop() const { return loops_ > 0; }
@@ -50,10 +54,12 @@ class Emitter : public kernel::Builder {
 
   /// The kernel's slot for a buffer of the plan, or for kFlagBuffer.
   int global(int buffer);
+  /// Adds a buffer to the plan that this kernel writes.
+  int scratch(DType dtype, Size elements);
   int shared(DType dtype, std::int64_t elements);
 
   /// Adds the kernel to those of the segment.
-  void deliver();
+  void deliver(int registers = 0);
 
   Scheduling& scheduling;
 

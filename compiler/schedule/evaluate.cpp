@@ -43,14 +43,18 @@ class StripEvaluator {
     strip_.values[id] = std::move(lanes);
   }
 
-  void store(const Term& term) {
+  void store(std::span<const int> terms) {
     // The elements of a scatter may coincide.
     const bool scatters = body_.kind == Segment::Kind::Scatter;
     ElementSet set;
-    for (int lane = 0; lane < strip_.width; ++lane) {
-      set.at(term.buffer, lanes_[lane](term.index)).reg = strip_.values.at(term.operands[0])[lane];
-      if (scatters)
-        std::exchange(set, {}).store(emitter_, strip_.valid, kernel::Access::Atomic, term.op);
+    for (const int id : terms) {
+      const Term& term = body_.terms[id];
+      for (int lane = 0; lane < strip_.width; ++lane) {
+        set.at(term.buffer, lanes_[lane](term.index)).reg =
+            strip_.values.at(term.operands[0])[lane];
+        if (scatters)
+          std::exchange(set, {}).store(emitter_, strip_.valid, kernel::Access::Atomic, term.op);
+      }
     }
     set.store(emitter_, strip_.valid);
   }
@@ -164,9 +168,7 @@ void evaluate(Emitter& emitter, const Body& body, std::span<const int> roots,
   for (StripEvaluator& evaluator : evaluators) {
     for (const int id : others) evaluator.compute(id);
   }
-  for (StripEvaluator& evaluator : evaluators) {
-    for (const int id : stores) evaluator.store(body.terms[id]);
-  }
+  for (StripEvaluator& evaluator : evaluators) evaluator.store(stores);
 }
 
 }  // namespace fissure

@@ -15,13 +15,16 @@ constexpr int kBlockThreads = 128;
 constexpr int kBytesInFlight = 32;
 constexpr int kMostUnrolledTerms = 1024;
 
-/// Per element, of the load that moves the most: what is broadcast comes from a cache.
+/// Per element, from the buffer that gives the most: what is broadcast comes from a cache.
 int loaded_bytes(const Body& body, std::span<const int> accesses, std::span<const Motion> motions) {
+  std::map<int, std::pair<double, int>> by_buffer;
   std::pair<double, int> largest;
   for (std::size_t i = 0; i < accesses.size(); ++i) {
     const Term& term = body.terms[accesses[i]];
     if (term.kind != Term::Kind::Load) continue;
-    largest = std::max(largest, {motions[i].bytes, size_of(term.dtype)});
+    auto& loaded = by_buffer[term.buffer];
+    loaded = {loaded.first + motions[i].bytes, loaded.second + size_of(term.dtype)};
+    largest = std::max(largest, loaded);
   }
   return largest.second;
 }

@@ -1,39 +1,44 @@
 // A block makes one pass over its rows for each reduction that waits for another, and a last one
-// for what is stored at every point. A row that is held is loaded once for all of them.
+// for what is stored at every point. A row that stays in registers or in shared memory, if need be
+// in those of a whole cluster, is loaded once for all of them.
 //
-// Where blocks must join their results (a split row, or a reduction across the rows), each stores
-// its state, and a second kernel reduces those in a fixed order: the same call gives the same bits.
+// Where other blocks must join their results (a split row, or a reduction across the rows), each
+// stores its state, and a second kernel reduces those in a fixed order: the same call gives the
+// same bits. launches.h puts a grid barrier between the two where that pays.
 #include <algorithm>
 
+#include "compiler/cost_model.h"
 #include "compiler/schedule/row_threads.h"
 #include "compiler/schedule/schedulers.h"
+#include "compiler/schedule/shared_rows.h"
 #include "compiler/schedule/vectors.h"
 
 namespace fissure {
 namespace {
 
-constexpr int kMostResidentBlocks = 16;
-constexpr int kCacheLineBytes = 128;
-
 void schedule_rows(Scheduling& scheduling, const RowBody& rows);
 
 class ReductionKernel {
  public:
-  ReductionKernel(Scheduling& scheduling, const Body& body, const RowShape& shape)
+  ReductionKernel(Scheduling& scheduling, const RowBody& rows, const RowShape& shape)
       : scheduling_(scheduling),
-        body_(body),
+        rows_(rows),
+        body_(rows.body),
         shape_(shape),
-        passes_(passes_of(body)),
-        emitter_(scheduling, body.folds[0].partial ? "combine" : "reduction", shape.threads()),
-        threads_(emitter_, shape, body.axes[kElementAxis]) {}
+        passes_(passes_of(body_)),
+        emitter_(scheduling, body_.folds[0].partial ? "combine" : "reduction", shape.threads()),
+        threads_(emitter_, rows, shape) {
+    if (shape.residence == Residence::Shared) shared_.emplace(emitter_, rows, shape);
+  }
 
   void emit() {
-    const bool has_columns = columns_of(body_) > 0;
     if (shape_.transient) {
-      for (const int id : row_loads())
+      for (const int id : rows_.streamed)
         emitter_.set_transient(emitter_.global(body_.terms[id].buffer));
     }
-    if (has_columns) {
+    // A cluster starts only once all its blocks have room, so their registers must be as estimated.
+    if (shape_.cluster_blocks > 1) emitter_.set_resident_blocks(shape_.resident_blocks);
+    if (columns_of(body_) > 0) {
       emit_with_columns();
     } else if (shape_.splits) {
       begin_second_kernel(Scope::Row, *shape_.splits);
@@ -42,9 +47,11 @@ class ReductionKernel {
         emit_rows(row_block, emitter_.bind(emitter_.reg(split), *shape_.splits));
       });
     } else {
-      emitter_.for_each_block(shape_.row_blocks(), [&](Index block) { emit_rows(block, {}); });
+      emitter_.for_each_cluster(shape_.row_blocks(), shape_.cluster_blocks,
+                                [&](Index row_block, Index rank) { emit_rows(row_block, rank); });
     }
-    emitter_.deliver();
+    threads_.end_kernel();
+    emitter_.deliver(shape_.registers);
     if (!second_) return;
     for (const auto& [fold, buffers] : state_buffers_) {
       for (const int buffer : buffers) scheduling_.written.erase(buffer);
@@ -53,28 +60,49 @@ class ReductionKernel {
   }
 
  private:
-  [[nodiscard]] std::int64_t resident_blocks() const {
-    return std::int64_t{shape_.resident_blocks} * scheduling_.planning.device.multiprocessors;
+  using Results = std::unordered_map<int, Lanes>;
+
+  [[nodiscard]] std::int64_t resident_clusters() const {
+    return cost::resident_clusters(scheduling_.planning.device, shape_.resident_blocks,
+                                   shape_.cluster_blocks);
   }
 
   /// A few blocks stay resident and take rows in turn, carrying the columns in registers.
   void emit_with_columns() {
-    emitter_.set_resident_blocks(std::min(shape_.resident_blocks, kMostResidentBlocks));
-    const Size blocks = min_of(
-        shape_.row_blocks(), std::min(resident_blocks(), scheduling_.planning.device.grid_blocks));
-    begin_second_kernel(Scope::Column, blocks * shape_.block_rows);
-    const Index block = emitter_.launch(blocks);
+    emitter_.set_resident_blocks(shape_.resident_blocks);
+    const Size clusters = min_of(
+        shape_.row_blocks(), std::min(resident_clusters(), scheduling_.planning.device.grid_blocks /
+                                                               shape_.cluster_blocks));
+    begin_second_kernel(Scope::Column, clusters * shape_.block_rows);
+    const Division place = emitter_.launch_clusters(clusters, shape_.cluster_blocks);
+    const Index rank = place.residue;
     for (const Fold& fold : body_.folds) {
       if (fold.scope != Scope::Column) continue;
       std::vector<State>& states = columns_[&fold];
       states.resize(shape_.strips * shape_.width);
       for (State& state : states) state = Folder(emitter_, fold).accumulator();
     }
-    emitter_.for_each(block, shape_.row_blocks(), blocks,
-                      [&](Index row_block) { emit_rows(row_block, {}); });
 
-    const Index part = block * shape_.block_rows + threads_.row_index;
-    const std::vector<Position> elements = threads_.elements({});
+    if (shared_) {
+      shared_->fill(threads_.strips(threads_.row(place.quotient), rank), {});
+      emitter_.await_copies(1);
+    }
+    const Reg last_turn = emitter_.mutable_copy(emitter_.integer(1));
+    emitter_.for_each(place.quotient, shape_.row_blocks(), clusters, [&](Index row_block) {
+      const Reg turn = emitter_.compute(Op::BitwiseXor, {last_turn, emitter_.integer(1)});
+      emitter_.assign(last_turn, turn);
+      turn_ = emitter_.bind(turn, 2);
+      if (shared_) {
+        shared_->fill(threads_.strips(threads_.row(row_block + clusters), rank),
+                      Index(Size(1)) - *turn_);
+        emitter_.await_copies(1);
+      }
+      emit_rows(row_block, rank);
+    });
+    if (shared_) emitter_.await_copies();
+
+    const Index part = place.quotient * shape_.block_rows + threads_.row_index;
+    const std::vector<Position> elements = threads_.elements(rank);
     for (const Fold& fold : body_.folds) {
       if (fold.scope != Scope::Column) continue;
       for (int i = 0; i < shape_.strips; ++i) {
@@ -84,25 +112,32 @@ class ReductionKernel {
     }
   }
 
-  void emit_rows(Index row_block, Index split) {
+  /// `rank` says which of the blocks of a cluster or a split this is.
+  void emit_rows(Index row_block, Index rank) {
     const Position row = threads_.row(row_block);
     std::vector<Strip> held;
-    if (shape_.held) {
-      held = threads_.strips(row, {});
-      if (shape_.row_start) held.push_back(threads_.edge(row));
+    if (shape_.residence == Residence::Registers) {
+      held = threads_.strips(row, rank);
+      if (shape_.row_start) held.push_back(threads_.edge(row, emitter_.within(rank, 1)));
       // What the later passes load is in flight during the first.
-      evaluate(emitter_, body_, row_loads(), held);
-      if (shape_.prefetches) prefetch(threads_.row(row_block + Size(resident_blocks())));
+      evaluate(emitter_, body_, rows_.streamed, held);
+      // Memory would stand idle while a block reduces, so it starts the loads of its successor.
+      if (shape_.prefetches)
+        threads_.prefetch(threads_.row(row_block + Size(resident_clusters())), rank);
+    } else if (shared_ && columns_.empty()) {
+      for_each_round(
+          rank, [&](Index round) { shared_->fill(threads_.strips(row, round), own_round(round)); });
+      emitter_.await_copies();
     }
 
-    std::unordered_map<int, Lanes> results;
+    Results results;
     for (int pass = 0; pass < passes_; ++pass) {
       std::vector<Partial> partials =
-          shape_.held ? sweep(pass, results, held) : stream(pass, results, row, split);
-      threads_.reduce(partials);
+          !held.empty() ? sweep(pass, results, held) : stream(pass, results, row, rank);
+      threads_.reduce(partials, turn_);
       for (const auto& [fold, states] : partials) {
         if (shape_.splits) {
-          store_states(*fold, states, split, row.index * std::ssize(states),
+          store_states(*fold, states, rank, row.index * std::ssize(states),
                        emitter_.both(row.valid, threads_.leads()));
           continue;
         }
@@ -110,52 +145,30 @@ class ReductionKernel {
         for (const State& state : states) lanes.push_back(Folder(emitter_, *fold).result(state));
       }
     }
-    if (!shape_.splits) store_rows(row, std::move(results));
+    if (!shape_.splits) store_rows(row, rank, std::move(results));
     threads_.end_round();
   }
 
-  /// Memory would stand idle while a block reduces, so it starts the loads of its successor.
-  void prefetch(const Position& row) {
-    scheduling_.planning.features.insert("reduction:prefetch");
-    for (const int id : row_loads()) {
-      const Term& term = body_.terms[id];
-      if (motion_of(term.index, term.dtype, body_.axes).steps[kElementAxis] != 1) continue;
-      const int line = kCacheLineBytes / size_of(term.dtype);
-      for (int i = 0; i * line < shape_.strips * shape_.width; ++i) {
-        const Position element = emitter_.position(
-            (threads_.in_row + Size(i * shape_.row_threads)) * line, body_.axes[kElementAxis]);
-        const Index address = Substitution({row.index, element.index})(term.index);
-        emitter_.prefetch(emitter_.global(term.buffer), emitter_.reg(address),
-                          emitter_.predicate_of(address));
-      }
-    }
+  void for_each_round(Index rank, const std::function<void(Index)>& body) {
+    emitter_.for_each(rank, shape_.rounds(), shape_.splits.value_or(shape_.cluster_blocks), body);
   }
 
-  /// The loads that no other row shares.
-  [[nodiscard]] std::vector<int> row_loads() const {
-    std::vector<int> loads = full_accesses(body_);
-    std::erase_if(loads, [&](int id) {
-      const Term& term = body_.terms[id];
-      return term.kind != Term::Kind::Load || !term.checks.empty() ||
-             motion_of(term.index, term.dtype, body_.axes).steps[kRowAxis] == 0;
-    });
-    return loads;
+  /// Which of this block's rounds it is.
+  [[nodiscard]] Index own_round(Index round) const {
+    return divide(round, shape_.cluster_blocks).quotient;
   }
 
-  /// One pass over some strips. It gives the states of the pass's reductions along the row.
-  std::vector<Partial> sweep(int pass, const std::unordered_map<int, Lanes>& results,
-                             std::span<Strip> strips) {
-    std::vector<int> roots;
-    if (pass == passes_ - 1) roots = stores_of(body_, Scope::Full);
-    for (const Fold& fold : body_.folds) {
-      if (fold.pass == pass) roots.insert(roots.end(), fold.values.begin(), fold.values.end());
-    }
+  /// One pass over the strips from number `first` of a round on. It gives the states of the pass's
+  /// reductions along the row.
+  std::vector<Partial> sweep(int pass, const Results& results, std::span<Strip> strips,
+                             int first = 0) {
     for (Strip& strip : strips) {
       for (const auto& [term, lanes] : results)
         strip.values[term] = shape_.inner ? Lanes(strip.width, lanes[0]) : lanes;
     }
     // What rows share comes from a cache, and would only take up registers if it were loaded ahead.
-    const std::size_t together = shape_.held ? 1 : strips.size();
+    const std::size_t together = shape_.residence == Residence::Registers ? 1 : strips.size();
+    const std::vector<int> roots = roots_of_pass(body_, pass);
     for (std::size_t i = 0; i < strips.size(); i += together) {
       evaluate(emitter_, body_, roots, strips.subspan(i, together));
     }
@@ -164,9 +177,8 @@ class ReductionKernel {
     for (const Fold& fold : body_.folds) {
       if (fold.pass != pass) continue;
       const bool is_column = fold.scope == Scope::Column;
-      std::vector<std::vector<Item>> items(is_column      ? shape_.strips * shape_.width
-                                           : shape_.inner ? 1
-                                                          : shape_.width);
+      std::vector<std::vector<Item>> items(is_column ? strips.size() * shape_.width
+                                                     : shape_.lanes());
       for (std::size_t i = 0; i < strips.size(); ++i) {
         for (int lane = 0; lane < strips[i].width; ++lane) {
           Item item{.valid = strips[i].valid, .position = strips[i].at_lane(lane)[kElementAxis]};
@@ -184,21 +196,21 @@ class ReductionKernel {
         continue;
       }
       for (std::size_t i = 0; i < states.size(); ++i)
-        folder.accumulate(columns_[&fold][i], states[i]);
+        folder.accumulate(columns_[&fold][first * shape_.width + i], states[i]);
     }
     return partials;
   }
 
-  std::vector<Partial> stream(int pass, const std::unordered_map<int, Lanes>& results,
-                              const Position& row, Index split) {
+  /// One pass over a row that is not in registers.
+  std::vector<Partial> stream(int pass, const Results& results, const Position& row, Index rank) {
     std::vector<Partial> totals;
     for (const Fold& fold : body_.folds) {
-      if (fold.pass != pass) continue;
-      totals.push_back({&fold, std::vector<State>(shape_.inner ? 1 : shape_.width)});
+      if (fold.pass != pass || fold.scope == Scope::Column) continue;
+      totals.push_back({&fold, std::vector<State>(shape_.lanes())});
       for (State& state : totals.back().states) state = Folder(emitter_, fold).accumulator();
     }
-    const auto add = [&](std::vector<Strip> strips) {
-      const std::vector<Partial> partials = sweep(pass, results, strips);
+    const auto add = [&](std::vector<Strip> strips, int first = 0) {
+      const std::vector<Partial> partials = sweep(pass, results, strips, first);
       for (std::size_t i = 0; i < totals.size(); ++i) {
         for (std::size_t lane = 0; lane < totals[i].states.size(); ++lane) {
           Folder(emitter_, *totals[i].fold)
@@ -206,23 +218,43 @@ class ReductionKernel {
         }
       }
     };
-    if (shape_.row_start) add({threads_.edge(row, emitter_.within(split, 1))});
+    if (!columns_.empty()) {
+      // Each column has registers of its own, so there is no loop. Few others are live at a time.
+      emitter_.forget_loads();
+      std::vector<Strip> strips = threads_.strips(row, rank);
+      for (int i = 0; i < shape_.strips; ++i) {
+        shared_->supply(strips[i], i, *turn_);
+        add({std::move(strips[i])}, i);
+      }
+      return totals;
+    }
+    if (shape_.row_start) add({threads_.edge(row, emitter_.within(rank, 1))});
     const Size rounds = shape_.rounds();
-    emitter_.for_each(split, rounds, shape_.splits.value_or(1), [&](Index round) {
+    for_each_round(rank, [&](Index round) {
       // A pass starts where the one before it ended, which is what the caches still hold.
-      if (pass % 2 == 1) round = emitter_.bind(emitter_.reg(Index(rounds - 1) - round), rounds);
-      add(threads_.strips(row, round));
+      if (pass % 2 == 1 && !shared_) round = mirrored(round, rank, rounds);
+      std::vector<Strip> strips = threads_.strips(row, round);
+      for (int i = 0; shared_ && i < shape_.strips; ++i)
+        shared_->supply(strips[i], i, own_round(round));
+      add(std::move(strips));
     });
     return totals;
   }
 
-  void store_rows(const Position& row, std::unordered_map<int, Lanes> results) {
+  /// This block's round that lies as far from its last one as `round` does from its first.
+  Index mirrored(Index round, Index rank, Size rounds) {
+    const int blocks = shape_.cluster_blocks;
+    const Index last =
+        divide(Index(rounds + (blocks - 1)) - rank, blocks).quotient * blocks - Size(blocks) + rank;
+    return emitter_.bind(emitter_.reg(last + rank - round), rounds);
+  }
+
+  void store_rows(const Position& row, Index rank, Results results) {
     const std::vector<int> stores = stores_of(body_, Scope::Row);
     if (stores.empty()) return;
-    const Reg leads = threads_.leads();
+    const Reg leads = emitter_.both(threads_.leads(), emitter_.within(rank, 1));
     if (leads != kNoReg) emitter_.begin_if(leads);
-    Strip strip =
-        strip_at(emitter_, std::array{row, Position()}, kRowAxis, shape_.inner ? 1 : shape_.width);
+    Strip strip = strip_at(emitter_, std::array{row, Position()}, kRowAxis, shape_.lanes());
     strip.values = std::move(results);
     evaluate(emitter_, body_, stores, {&strip, 1});
     if (leads != kNoReg) emitter_.end();
@@ -232,11 +264,14 @@ class ReductionKernel {
   /// what the body stores in that scope.
   void begin_second_kernel(Scope scope, Size parts) {
     Algebra& algebra = scheduling_.planning.algebra;
-    const Size count = body_.axes[scope == Scope::Row ? kRowAxis : kElementAxis];
-    Body body{Segment::Kind::Reduce, {count, parts}, {}, body_.terms};
+    state_count_ = body_.axes[scope == Scope::Row ? kRowAxis : kElementAxis];
+    const Size count = state_count_ / rows_.group;
+    Body body{Segment::Kind::Reduce, {count, parts * rows_.group}, {}, body_.terms};
     const Indices own = variables(algebra, body.axes);
-    Substitution rename(scope == Scope::Row ? Indices{own[kRowAxis], {}}
-                                            : Indices{{}, own[kRowAxis]});
+    const Index first = own[kRowAxis] * rows_.group;
+    const auto [part, member] = divide(own[kElementAxis], rows_.group);
+    Substitution rename(scope == Scope::Row ? Indices{first, {}} : Indices{{}, first});
+    std::vector<int> loads;
     for (Term& term : body.terms) {
       if (term.kind == Term::Kind::Store && term.scope != scope) term = {};
       term.index = rename(term.index);
@@ -246,23 +281,23 @@ class ReductionKernel {
       if (fold.scope != scope) continue;
       body.folds.push_back({fold.combine, fold.dtype, {}, fold.result, Scope::Row, 0, true});
       for (const DType dtype : fields_of(fold)) {
-        const int buffer = static_cast<int>(scheduling_.buffers.size());
-        scheduling_.buffers.push_back({dtype, {parts, count}, {count, 1}});
-        scheduling_.written.insert(buffer);
+        const int buffer = emitter_.scratch(dtype, parts * state_count_);
+        loads.push_back(static_cast<int>(body.terms.size()));
         state_buffers_[&fold].push_back(buffer);
-        body.folds.back().values.push_back(static_cast<int>(body.terms.size()));
+        body.folds.back().values.push_back(loads.back());
         body.terms.push_back({.kind = Term::Kind::Load,
                               .dtype = dtype,
-                              .index = own[kElementAxis] * count + own[kRowAxis],
+                              .index = part * state_count_ + first + member,
                               .buffer = buffer});
       }
     }
-    second_ = {std::move(body), count == 1};
+    second_ = {std::move(body), count == 1 || rows_.group != 1, std::move(loads), 1,
+               shape_.threads()};
   }
 
   void store_states(const Fold& fold, std::span<const State> states, Index part, Index first,
                     Reg valid) {
-    const Index start = part * second_->body.axes[kRowAxis] + first;
+    const Index start = part * state_count_ + first;
     const std::vector<int>& buffers = state_buffers_.at(&fold);
     ElementSet set;
     for (std::size_t lane = 0; lane < states.size(); ++lane) {
@@ -273,11 +308,15 @@ class ReductionKernel {
   }
 
   Scheduling& scheduling_;
+  const RowBody& rows_;
   const Body& body_;
   const RowShape& shape_;
   int passes_;
   Emitter emitter_;
   RowThreads threads_;
+  std::optional<SharedRows> shared_;
+  std::optional<Index> turn_;  // Of a block that takes rows in turn: 0 and 1, by turns.
+  Size state_count_;           // The states in each part.
   std::map<const Fold*, std::vector<State>> columns_;  // Per strip and lane.
   std::map<const Fold*, std::vector<int>> state_buffers_;
   std::optional<RowBody> second_;
@@ -295,18 +334,20 @@ void schedule_rows(Scheduling& scheduling, const RowBody& rows) {
                                            : "scheduler:reduction-outer");
     if (shape.splits) planning.features.insert("reduction:split");
     if (shape.transient) planning.features.insert("reduction:transient");
-    if (passes_of(body) > 1)
-      planning.features.insert(shape.held ? "reduction:persistent" : "reduction:streamed");
+    if (rows.group != 1) planning.features.insert("reduction:interleaved");
+    if (shape.residence == Residence::Shared) {
+      planning.features.insert(has_columns ? "reduction:pipelined" : "reduction:shared-rows");
+    } else if (passes_of(body) > 1) {
+      planning.features.insert(shape.residence == Residence::Registers ? "reduction:persistent"
+                                                                       : "reduction:streamed");
+    }
   }
   planning.explain([&] {
-    return fmt::format("  {}: {} rows; {} threads to a row, each with {} x {} elements {}{}{}",
+    return fmt::format("  {}: {}{}",
                        combines ? "a second kernel joins the blocks' states" : "reduction takes it",
-                       shape.inner ? "inner" : "outer", shape.row_threads, shape.strips,
-                       shape.width, shape.held ? "held in registers" : "a round",
-                       shape.splits ? "; split among blocks" : "",
-                       has_columns ? "; columns are carried across rows" : "");
+                       to_string(shape), has_columns ? "; columns are carried across rows" : "");
   });
-  ReductionKernel(scheduling, body, shape).emit();
+  ReductionKernel(scheduling, rows, shape).emit();
 }
 
 }  // namespace
@@ -318,7 +359,7 @@ void schedule_reduction(Scheduling& scheduling, const Body& body) {
     if (fold.combine == Combine::SumExp)
       scheduling.planning.features.insert("reduction:online-softmax");
   }
-  schedule_rows(scheduling, in_rows(scheduling.planning.algebra, body));
+  schedule_rows(scheduling, in_rows(scheduling, body));
 }
 
 }  // namespace fissure

@@ -2,40 +2,46 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
-#include "compiler/schedule/folder.h"
+#include "compiler/cost_model.h"
+#include "compiler/kernel/occupancy.h"
+#include "compiler/schedule/row_cost.h"
 #include "compiler/schedule/vectors.h"
 #include "compiler/segment/alignment.h"
+#include "compiler/segment/rows.h"
 
 namespace fissure {
 namespace {
 
 using kernel::kWarpSize;
 
-constexpr int kBlockThreads = 256;
-constexpr int kSmallestBlock = 128;
-// For rows that cost little but their loads: the fewer are read at once, the better memory does.
-constexpr int kWideBlock = 512;
-// The threads that a multiprocessor has registers for while they hold rows, or columns as well.
-constexpr int kHoldingThreads = 1024;
-constexpr int kColumnThreads = 768;
-// What each thread must have in flight for the resident ones to cover the latency of memory.
-constexpr int kBytesInFlight = 64;
-constexpr int kSectorBytes = 32;
-// Per thread: more than this, prefetched, would push itself out of the cache.
-constexpr int kMostPrefetchedBytes = 128;
+// A multiprocessor has places for 16 to 32 blocks, which smaller ones would use up.
+constexpr int kSmallestFullBlock = 128;
+constexpr int kMostRegisters = 255;
 // Terms times elements per thread: past it, unrolling costs more compile time than it saves.
 constexpr int kMostUnrolledTerms = 4096;
-// Short rows share a kernel with all of up to twice their length, and long ones are fitted closely.
+// A thread has enough loads in flight with so many elements, and a longer round only takes
+// registers.
+constexpr int kMostRoundElements = 32;
+// Up to here a row shares its kernel with all of up to twice its length.
 constexpr int kShortRow = 512;
-constexpr int kLongRow = 4096;
-// Of a long row with several passes, per thread: fewer make blocks too wide to overlap their waits.
-constexpr int kLeastLongElements = 16;
-constexpr int kMostLightTerms = 8;
+// Up to here all numbers of rows share one, since the launch takes longer than the work.
+constexpr int kFewElements = 1 << 16;
 
-int floor_power(std::int64_t value) {
-  return static_cast<int>(
-      std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
+std::int64_t ceil_of(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+/// The size, rounded up to so many significant bits and to at least `low`, which is a power of two.
+std::int64_t rounded_up(Size size, int bits, std::int64_t low) {
+  if (size.is_literal()) return size.literal;
+  if (ask(size <= low, Topic::Cost)) return low;
+  const int dropped =
+      std::max<int>(std::bit_width(static_cast<std::uint64_t>(size.hint() - 1)) - bits, 0);
+  const std::int64_t step = std::int64_t{1} << dropped;
+  const std::int64_t above = ceil_of(size.hint(), step) * step;
+  ask(size > above - step, Topic::Cost);
+  ask(size <= above, Topic::Cost);
+  return above;
 }
 
 class Chooser {
@@ -44,72 +50,47 @@ class Chooser {
       : scheduling_(scheduling),
         planning_(scheduling.planning),
         device_(planning_.device),
+        rows_(rows),
         body_(rows.body),
         accesses_(full_accesses(body_)),
-        passes_(passes_of(body_)),
-        columns_(columns_of(body_)),
-        scans_(body_.kind == Segment::Kind::Scan),
-        combines_(body_.folds[0].partial),
+        work_(work_of(rows)),
+        has_columns_(work_.column_registers > 0),
         shape_{rows.inner} {}
 
   RowShape choose() {
-    for (const int id : accesses_) {
-      const Term& term = body_.terms[id];
-      const Dims steps = motion_of(term.index, term.dtype, body_.axes).steps;
-      if (term.kind == Term::Kind::Load && steps[kElementAxis] != 0 &&
-          (steps[kRowAxis] != 0 || body_.axes[kRowAxis] == 1)) {
-        loaded_bytes_ += size_of(term.dtype);
-      }
-    }
-    if (!combines_) shape_.width = choose_width(scheduling_, body_, accesses_, shape_.strip_axis());
-    if (shape_.inner && !scans_ && !combines_ && columns_ == 0) peel();
-    shape_.row_strips = body_.axes[kRowAxis] / (shape_.inner ? 1 : shape_.width);
+    if (!work_.reads_cache)
+      shape_.width = choose_width(scheduling_, body_, accesses_, shape_.strip_axis());
+    if (shape_.inner && !work_.scans && !work_.reads_cache && !has_columns_) peel();
+    shape_.row_strips = body_.axes[kRowAxis] / shape_.lanes();
     shape_.element_strips = body_.axes[kElementAxis] / (shape_.inner ? shape_.width : 1);
-    const int elements = std::min({wanted_elements(), most_elements(),
-                                   kMostUnrolledTerms / 4 / static_cast<int>(body_.terms.size())});
-    shape_.strips = std::min(floor_power(elements / shape_.width), scans_ ? 4 : 16);
+    ask_extents();
 
     if (shape_.inner) {
       lay_along_rows();
     } else {
       lay_across_rows();
     }
-    hold();
-    if (shape_.held) reside();
-    split();
-    return shape_;
+    ensure(best_.has_value(), "schedule: no shape fits the rows");
+    RowShape shape = best_->shape;
+    if (best_->splits == 0) return shape;
+    // A scan's blocks wait for each other. A reduction's follow the number of rows in its bucket.
+    const std::int64_t blocks = best_->splits * ceil_of(extents_.rows, shape.block_rows);
+    shape.splits = work_.scans ? Size(best_->splits)
+                               : max_of(min_of(Size(blocks) / shape.row_blocks(), shape.rounds()),
+                                        std::min<std::int64_t>(best_->splits, 2));
+    return shape;
   }
 
  private:
-  /// That a thread can hold.
-  [[nodiscard]] int most_elements() const {
-    return std::max(device_.row_registers / 2 / (std::max(loaded_bytes_ / 4, 1) + columns_), 1);
-  }
+  struct Candidate {
+    RowShape shape;
+    std::int64_t splits = 0;
+    int wishes_unmet = 0;  // Of the switches that are forced.
+    double cycles = 0;
+  };
 
-  /// That a thread should handle at a time.
-  [[nodiscard]] int wanted_elements() const {
-    const int elements = kBytesInFlight / std::max(loaded_bytes_, 2);
-    const bool too_few = elements < kLeastLongElements && shape_.inner && passes_ > 1 &&
-                         columns_ == 0 && ask(body_.axes[kElementAxis] > kLongRow, Topic::Cost);
-    return too_few ? kLeastLongElements : elements;
-  }
-
-  /// Whether the kernel does little but read enough long rows to fill the device.
-  [[nodiscard]] bool only_reads() const {
-    const auto is_simple = [](const Fold& fold) { return fields_of(fold).size() == 1; };
-    return passes_ == 1 && columns_ == 0 && !scans_ && !combines_ &&
-           body_.terms.size() <= kMostLightTerms && std::ranges::all_of(body_.folds, is_simple) &&
-           stores_of(body_, Scope::Full).empty() &&
-           ask(shape_.element_strips >= block(kWideBlock) * shape_.strips / 2, Topic::Cost) &&
-           ask(shape_.row_strips >= 2 * device_.multiprocessors, Topic::Cost);
-  }
-
-  [[nodiscard]] int block(int threads) const { return std::min(threads, device_.block_threads); }
-
-  [[nodiscard]] bool cooperates() const {
-    return planning_.switches.on(scans_ ? Pass::Scan : Pass::Reduction) &&
-           (shape_.inner || !scans_);
-  }
+  [[nodiscard]] bool on(Pass pass) const { return planning_.switches.on(pass); }
+  [[nodiscard]] bool cooperates() const { return on(work_.scans ? Pass::Scan : Pass::Reduction); }
 
   /// Keeps full vectors for rows of any length, if all accesses that belong to one row agree.
   void peel() {
@@ -145,127 +126,194 @@ class Chooser {
     planning_.features.insert("reduction:peeled");
   }
 
-  /// Whether the states that warps hand each other fit, each field in an array of its own.
-  [[nodiscard]] bool fits_shared(std::int64_t states) const {
-    std::int64_t bytes = 0;
-    for (const Fold& fold : body_.folds) {
-      for (const DType field : fields_of(fold)) bytes += (states * size_of(field) + 15) / 16 * 16;
-    }
-    return bytes * (scans_ ? shape_.strips : 1) <= device_.shared_bytes;
+  void ask_extents() {
+    const int along = shape_.inner ? shape_.width : 1;
+    const bool is_fitted =
+        ask(body_.axes[kElementAxis] > kShortRow, Topic::Cost) &&
+        ask(body_.axes[kElementAxis] <= planning_.row_capacity() * largest_cluster(planning_),
+            Topic::Cost);
+    extents_.elements =
+        rounded_up(shape_.element_strips, is_fitted ? 3 : 1, std::max(16 / along, 1));
+    // Beyond some waves of blocks, more rows change nothing.
+    const std::int64_t plenty =
+        std::max<std::int64_t>(16 * device_.multiprocessors * (shape_.inner ? 1 : kWarpSize),
+                               16 * planning_.resident_threads() / extents_.elements);
+    rows_are_bounded_ =
+        shape_.row_strips.is_literal() || ask(shape_.row_strips <= plenty, Topic::Cost);
+    const auto few = std::bit_floor<std::uint64_t>(
+        std::max<std::int64_t>(std::min<std::int64_t>(kFewElements, planning_.resident_threads()) /
+                                   (extents_.elements * shape_.width),
+                               1));
+    extents_.rows = rows_are_bounded_
+                        ? rounded_up(shape_.row_strips, 1, static_cast<std::int64_t>(few))
+                        : 4 * plenty;
+  }
+
+  [[nodiscard]] int most_threads() const {
+    return rows_.first_kernel_threads > 0 ? rows_.first_kernel_threads : device_.block_threads;
   }
 
   void lay_along_rows() {
-    int most =
-        block(passes_ > 1 || columns_ > 0 || combines_ ? device_.block_threads : kSmallestBlock);
-    if (cooperates() && only_reads()) {
-      most = block(kWideBlock);
-      // Transient lines crowd each other out unless fewer are in flight, and that pays only if no
-      // thread is idle.
-      shape_.transient = shape_.strips > 1 &&
-                         ask(divides(most * shape_.strips / 2, shape_.element_strips), Topic::Cost);
-      if (shape_.transient) shape_.strips /= 2;
-    }
-    if (!fits_shared(std::max(most, block(kSmallestBlock)) / kWarpSize)) most = kWarpSize;
-    if (cooperates()) {
-      // Enough threads to fill a sector; and the shortest rows all get one kernel.
-      const int bytes = shape_.width * std::clamp(loaded_bytes_, 1, 4);
-      const int least =
-          shape_.row_start ? 2 * shape_.width : std::min(floor_power(kSectorBytes / bytes), most);
-      shape_.row_threads =
-          bucket(shape_.element_strips, least * shape_.strips, most * shape_.strips) /
-          shape_.strips;
-      // Half the threads with half as much again each waste less on a row a little past a power of
-      // two.
-      if (passes_ > 1 && shape_.row_threads > kWarpSize &&
-          shape_.strips * 3 / 2 * shape_.width <= most_elements() &&
-          ask(body_.axes[kElementAxis] > kLongRow, Topic::Cost) &&
-          ask(shape_.element_strips <= shape_.row_threads / 2 * (shape_.strips * 3 / 2),
-              Topic::Cost)) {
-        shape_.row_threads /= 2;
+    // Each edge of a peeled row has fewer elements than a strip, and each needs a thread.
+    const int least = shape_.row_start ? 2 * shape_.width : 1;
+    const int full_block = std::min(kSmallestFullBlock, most_threads());
+    for (const int threads :
+         {1, 2, 4, 8, 16, 32, 64, 96, 128, 160, 192, 256, 320, 384, 512, 640, 768, 1024}) {
+      if (threads < least || threads > (cooperates() ? most_threads() : 1)) continue;
+      if (threads > std::max(least, kWarpSize) && threads >= 2 * extents_.elements) break;
+      shape_.row_threads = threads;
+      shape_.block_rows = std::max(full_block / threads, 1);
+      choose_residence();
+      // Rows of one block find what is broadcast to them in the same cache.
+      if (work_.broadcast_bytes * extents_.elements * shape_.width > device_.shared_bytes &&
+          2 * shape_.threads() <= most_threads()) {
+        shape_.block_rows *= 2;
+        choose_residence();
       }
     }
-    shape_.block_rows = std::max(block(kSmallestBlock) / shape_.row_threads, 1);
   }
 
   void lay_across_rows() {
-    int threads = block(combines_ ? device_.block_threads : kBlockThreads);
-    while (threads > kWarpSize && !fits_shared(std::int64_t{threads} * shape_.width)) threads /= 2;
-    // Partial results come from a cache, so many blocks matter more there than wide reads.
-    const bool narrow =
-        combines_ && ask(shape_.row_strips < kWarpSize * device_.multiprocessors, Topic::Cost);
-    const int across = bucket(shape_.row_strips, 1, std::min(narrow ? 8 : kWarpSize, threads / 8));
-    shape_.strips = std::min(shape_.strips, shape_.width == 1 ? 16 : 8);
-    if (cooperates() && fits_shared(std::int64_t{threads} * shape_.width)) {
-      shape_.row_threads =
-          bucket(shape_.element_strips, shape_.strips, threads / across * shape_.strips) /
-          shape_.strips;
+    for (int threads = kWarpSize; threads <= most_threads(); threads *= 2) {
+      for (int across = cooperates() ? 1 : threads; across <= threads; across *= 2) {
+        // One row to a thread always fits. Otherwise a block is full, and has work for its threads.
+        const bool is_wasteful = threads < std::min(kSmallestFullBlock, most_threads() / 2) ||
+                                 across >= 2 * extents_.rows ||
+                                 threads / across >= 2 * extents_.elements;
+        if (is_wasteful && threads > kWarpSize) continue;
+        shape_.block_rows = across;
+        shape_.row_threads = threads / across;
+        choose_residence();
+      }
     }
-    if (combines_)
-      threads = std::max(across * shape_.row_threads, std::min(threads, kSmallestBlock));
-    shape_.block_rows = threads / shape_.row_threads;
   }
 
-  void hold() {
-    const Size needed = ceil_div(shape_.element_strips, shape_.row_threads);
-    const int terms = static_cast<int>(body_.terms.size());
-    int most = shape_.strips;
-    if (passes_ > 1) {
-      // The widest block has no registers to spare for more than one operand and one result.
-      const bool crowded = shape_.row_threads == device_.block_threads && accesses_.size() > 2;
-      const int elements = most_elements() / (crowded ? 2 : 1);
-      most = std::max(most, std::min(elements, kMostUnrolledTerms / terms) / shape_.width);
+  void choose_residence() {
+    const bool may_stay = on(Pass::Persistent) && !work_.scans && rows_.group == 1;
+    const bool may_be_shared = may_stay && on(Pass::SharedRows) && !rows_.streamed.empty() &&
+                               (work_.passes > 1 || has_columns_);
+    // A kernel with clusters is launched alone.
+    const bool may_cluster =
+        !work_.scans && !work_.reads_cache && rows_.group == 1 &&
+        (work_.passes > 1 || has_columns_ || (on(Pass::Split) && !scheduling_.has_company));
+    const bool must_cluster = planning_.switches.forced(Pass::Cluster);
+    for (int blocks = 1; blocks <= (may_cluster ? largest_cluster(planning_) : 1); blocks *= 2) {
+      if (blocks > (must_cluster ? 2 : 1) && blocks * shape_.row_threads > extents_.elements) break;
+      RowShape shape = shape_;
+      shape.cluster_blocks = blocks;
+      const std::int64_t share = ceil_of(extents_.elements, blocks * shape.row_threads);
+      const auto with = [&](Residence residence, std::int64_t strips,
+                            std::int64_t shared_rounds = 0) {
+        shape.residence = residence;
+        shape.strips = static_cast<int>(std::min<std::int64_t>(strips, 1 << 20));
+        shape.shared_rounds = static_cast<int>(std::min<std::int64_t>(shared_rounds, 1 << 20));
+        return shape;
+      };
+      const bool is_short = share == 1 || share * shape.width <= kMostRoundElements;
+      if ((may_stay && is_short) || has_columns_) consider(with(Residence::Registers, share));
+      // While it works on one row, a block that carries columns copies the next.
+      if (has_columns_ && may_be_shared) consider(with(Residence::Shared, share, 2));
+      for (int strips = 1; !has_columns_ && strips <= 16 &&
+                           strips * shape.width <= kMostRoundElements && strips < 2 * share;
+           strips *= 2) {
+        if (may_be_shared && strips <= 4)
+          consider(with(Residence::Shared, strips, ceil_of(share, strips)));
+        if (rows_.group == 1) consider(with(Residence::Memory, strips));
+        if (blocks == 1) choose_splits(with(Residence::Memory, strips));
+      }
     }
-    const bool wanted =
-        planning_.switches.on(Pass::Persistent) && !planning_.switches.forced(Pass::Split);
-    shape_.held = columns_ > 0 || (wanted && ask(needed <= most, Topic::Cost));
-    if (!shape_.held) return;
-    if (needed.is_literal() || needed.hint() > shape_.strips ||
-        body_.axes[kElementAxis].hint() > kShortRow) {
-      shape_.strips = static_cast<int>(needed.hint());
-      ask(needed >= shape_.strips, Topic::Cost);
-    }
-    ask(needed <= shape_.strips, Topic::Cost);
   }
 
-  void reside() {
-    const int threads =
-        columns_ > 0 && shape_.threads() < kWideBlock ? kColumnThreads : kHoldingThreads;
-    shape_.resident_blocks =
-        std::max(std::min(device_.threads_per_multiprocessor, threads) / shape_.threads(), 1);
-    shape_.prefetches = shape_.inner && passes_ > 1 && shape_.row_threads >= kWarpSize &&
-                        shape_.strips * shape_.width * loaded_bytes_ < kMostPrefetchedBytes;
+  void choose_splits(RowShape shape) {
+    if (!on(Pass::Split) || work_.passes > 1 || work_.reads_cache) return;
+    if (work_.scans && !(on(Pass::GridBarrier) && rows_are_bounded_)) return;
+    const int registers = std::max(registers_of(work_, shape), cost::kCooperativeRegisters);
+    const int resident =
+        cost::resident_blocks(device_, shape.threads(), registers, shared_bytes_of(work_, shape));
+    const std::int64_t places =
+        std::min(cost::resident_clusters(device_, resident, 1), device_.grid_blocks);
+    const std::int64_t to_fill = places / ceil_of(extents_.rows, shape.block_rows);
+    const std::int64_t rounds = ceil_of(extents_.elements, shape.row_threads * shape.strips);
+    // A scan's blocks must all be resident, and a thread reads the totals of at most 8 others.
+    const std::int64_t most =
+        work_.scans ? std::min<std::int64_t>({to_fill, rounds, 8 * shape.row_threads}) : rounds;
+    std::int64_t previous = 0;
+    for (const std::int64_t wanted : {to_fill / 4, to_fill / 2, to_fill, 3 * to_fill}) {
+      const std::int64_t splits = std::min(wanted, most);
+      if (splits >= 2 && splits != std::exchange(previous, splits)) consider(shape, splits);
+    }
+    if (rows_.group != 1) consider(shape, 1);
+    if (previous == 0 && planning_.switches.forced(Pass::Split) && (!work_.scans || to_fill >= 2))
+      consider(shape, 2);
   }
 
-  void split() {
-    if (shape_.held || scans_ || combines_ || passes_ > 1) return;
-    // Twelve blocks to a multiprocessor end together, whether two, three, four or six fit at once.
-    const std::int64_t wanted = planning_.resident_threads() * 3 / 2 / shape_.threads();
-    const bool pays = planning_.switches.use(Pass::Split, [&] {
-      return ask(shape_.rounds() >= 4, Topic::Cost) &&
-             ask(shape_.row_blocks() * 4 <= wanted, Topic::Cost);
-    });
-    if (!pays) return;
-    shape_.splits = max_of(min_of(Size(wanted) / shape_.row_blocks(), shape_.rounds() / 2), 2);
+  /// Whether the kernel only reads, and more than the cache holds. Transient lines crowd each other
+  /// out unless few are in flight: a sector for each thread, from few rows at a time.
+  [[nodiscard]] bool may_be_transient(const RowShape& shape) const {
+    const double bytes = work_.streamed_bytes * shape.width;
+    return shape.inner && work_.passes == 1 && work_.stored_bytes == 0 && !has_columns_ &&
+           !work_.reads_cache && work_.state_fields == 1 && shape.cluster_blocks == 1 &&
+           2 * shape.row_threads >= device_.block_threads &&
+           bytes * shape.strips <= cost::kSectorBytes &&
+           bytes * extents_.rows * extents_.elements > device_.cache_bytes;
+  }
+
+  void consider(RowShape shape, std::int64_t splits = 0) {
+    if (exchange_bytes_of(work_, shape) > device_.shared_bytes) return;
+    // One strip a round always goes, and so do columns, which the segmenter has counted on.
+    const double elements = static_cast<double>(shape.strips) * shape.width;
+    const int most_registers =
+        std::min(kMostRegisters,
+                 kernel::kMultiprocessorRegisters / ((shape.threads() + 127) / 128 * 128) / 8 * 8);
+    const double excess =
+        std::max({holding_registers(work_, shape) / device_.row_registers,
+                  registers_of(work_, shape) / static_cast<double>(most_registers),
+                  elements * work_.terms / kMostUnrolledTerms, shape.strips / 32.0, 1.0});
+    if (excess > 1 && shape.strips > 1 && !has_columns_) return;
+
+    shape.registers = std::min(registers_of(work_, shape), most_registers);
+    if (splits > 0 || has_columns_)
+      shape.registers = std::max(shape.registers, cost::kCooperativeRegisters);
+    shape.resident_blocks = cost::resident_blocks(device_, shape.threads(), shape.registers,
+                                                  shared_bytes_of(work_, shape));
+    if (shape.resident_blocks == 0) return;
+    // What all resident blocks prefetch must not push itself out of the cache.
+    const double prefetched = elements * work_.streamed_bytes * shape.threads() *
+                              shape.resident_blocks * device_.multiprocessors;
+    shape.prefetches =
+        shape.inner && shape.row_threads >= kWarpSize && prefetched <= device_.cache_bytes / 3.0 &&
+        (work_.scans ? splits > 0 : shape.residence == Residence::Registers && work_.passes > 1);
+    shape.transient = splits == 0 && may_be_transient(shape);
+
+    const auto unmet = [&](Pass pass, bool met) {
+      return planning_.switches.forced(pass) && !met ? 1 : 0;
+    };
+    const Candidate candidate{shape, splits,
+                              unmet(Pass::Split, splits > 0) +
+                                  unmet(Pass::Cluster, shape.cluster_blocks > 1) +
+                                  unmet(Pass::SharedRows, shape.residence == Residence::Shared),
+                              cycles_of(device_, work_, shape, extents_, splits) * excess * excess};
+    if (!best_ || std::pair{candidate.wishes_unmet, candidate.cycles} <
+                      std::pair{best_->wishes_unmet, best_->cycles}) {
+      best_ = candidate;
+    }
   }
 
   const Scheduling& scheduling_;
   Planning& planning_;
   const DeviceDescription& device_;
+  const RowBody& rows_;
   const Body& body_;
-  std::vector<int> accesses_;
-  int passes_;
-  int columns_;
-  bool scans_;
-  bool combines_;
-  int loaded_bytes_ = 0;  // Per element, of what no other row or element shares.
-  RowShape shape_;
+  const std::vector<int> accesses_;
+  const RowWork work_;
+  const bool has_columns_;
+  RowShape shape_;                // What the candidates so far have in common.
+  RowExtents extents_;            // No call of the plan has more elements,
+  bool rows_are_bounded_ = true;  // nor more rows, if this holds.
+  std::optional<Candidate> best_;
 };
 
 }  // namespace
-
-int columns_of(const Body& body) {
-  return static_cast<int>(std::ranges::count(body.folds, Scope::Column, &Fold::scope));
-}
 
 int bucket(Size size, int low, int high) {
   const auto above = std::bit_ceil(static_cast<std::uint64_t>(size.hint()));
@@ -275,55 +323,20 @@ int bucket(Size size, int low, int high) {
   return chosen;
 }
 
-Rows rows_in(const Sizes& axes, const Dims& reduced, const Dims& order) {
-  return {product_of(pick_axes(axes, reduced, false)), product_of(pick_axes(axes, reduced, true)),
-          std::ranges::count(reduced, order.back()) > 0};
-}
-
-bool passes_stay_together(Planning& planning, const Rows& rows) {
-  if (planning.switches.forced(Pass::Split)) return false;
-  if (!planning.switches.on(Pass::Split)) return true;
-  // A block takes one row, or about four warps' width of them; two blocks fill a multiprocessor.
-  const std::int64_t rows_per_block = rows.inner ? 1 : 4 * kWarpSize;
-  return ask(rows.length <= std::max<std::int64_t>(planning.row_capacity() / rows_per_block, 2),
-             Topic::Cost) ||
-         ask(rows.count >= 2 * rows_per_block * planning.device.multiprocessors, Topic::Cost);
-}
-
-bool takes_columns(Planning& planning, const Rows& rows, int columns) {
-  const Switches& switches = planning.switches;
-  // With little shared memory a row may be left to one warp.
-  const std::int64_t capacity =
-      planning.device.shared_bytes >= 1024
-          ? planning.row_capacity()
-          : planning.row_capacity() / planning.device.block_threads * kWarpSize;
-  return rows.inner && switches.on(Pass::InnerOuter) && switches.on(Pass::Persistent) &&
-         switches.on(Pass::Reduction) && ask(rows.length * (1 + columns) <= capacity, Topic::Cost);
-}
-
-RowBody in_rows(Algebra& algebra, const Body& body) {
-  const Dims order = memory_order(motions_of(body, full_accesses(body)), body.axes.size());
-  std::array<Dims, 2> groups;
-  for (const std::int64_t axis : order) {
-    groups[std::ranges::count(body.reduced, axis) > 0 ? kElementAxis : kRowAxis].push_back(axis);
-  }
-  return {merge_axes(algebra, body, groups),
-          rows_in(body.axes, body.reduced, order).inner || columns_of(body) > 0};
-}
-
-int passes_of(const Body& body) {
-  if (body.kind == Segment::Kind::Scan) return 1;
-  const std::vector<int> stored = terms_behind(body, stores_of(body, Scope::Full));
-  int passes = 1;
-  for (const Fold& fold : body.folds) {
-    passes =
-        std::max(passes, fold.pass + (std::ranges::binary_search(stored, fold.result) ? 2 : 1));
-  }
-  return passes;
-}
-
 RowShape choose_row_shape(const Scheduling& scheduling, const RowBody& rows) {
   return Chooser(scheduling, rows).choose();
+}
+
+std::string to_string(const RowShape& shape) {
+  constexpr std::string_view kResidences[] = {"held in registers", "a round, kept in shared memory",
+                                              "a round"};
+  std::string text = fmt::format("{} rows; {} threads to a row, each with {} x {} elements {}",
+                                 shape.inner ? "inner" : "outer", shape.row_threads, shape.strips,
+                                 shape.width, kResidences[static_cast<int>(shape.residence)]);
+  if (shape.cluster_blocks > 1)
+    text += fmt::format("; a cluster of {} blocks shares a row", shape.cluster_blocks);
+  if (shape.splits) text += fmt::format("; split among {} blocks", shape.splits->hint());
+  return text;
 }
 
 }  // namespace fissure

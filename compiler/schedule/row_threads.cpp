@@ -1,20 +1,26 @@
 #include "compiler/schedule/row_threads.h"
 
+#include <bit>
 #include <utility>
+
+#include "compiler/cost_model.h"
 
 namespace fissure {
 
 using kernel::kWarpSize;
 
-RowThreads::RowThreads(Emitter& emitter, const RowShape& shape, Size length)
+RowThreads::RowThreads(Emitter& emitter, const RowBody& rows, const RowShape& shape)
     : in_row(shape.inner ? divide(emitter.thread(), shape.row_threads).residue
                          : divide(emitter.thread(), shape.block_rows).quotient),
       row_index(shape.inner ? divide(emitter.thread(), shape.row_threads).quotient
                             : divide(emitter.thread(), shape.block_rows).residue),
       emitter_(emitter),
+      rows_(rows),
       shape_(shape),
-      length_(length),
+      length_(rows.body.axes[kElementAxis]),
       stride_(shape.inner ? 1 : shape.block_rows),
+      in_warp_(shape.row_threads_in_warp()),
+      parts_(shape.row_threads / in_warp_),
       lane_(divide(emitter.thread(), kWarpSize).residue) {}
 
 Position RowThreads::row(Index row_block) {
@@ -22,12 +28,16 @@ Position RowThreads::row(Index row_block) {
 }
 
 std::vector<Position> RowThreads::elements(Index round) {
+  // So many threads take their strips side by side. In a scan, what a warp has of a row is one
+  // piece, and across rows so is what a thread has, which leaves few totals to exchange.
+  const bool scans = rows_.body.kind == Segment::Kind::Scan;
+  const int abreast = !scans ? shape_.row_threads : shape_.inner ? in_warp_ : 1;
+  const auto [piece, within_piece] = divide(in_row, abreast);
+  const Index first = (round * shape_.row_threads + piece * abreast) * shape_.strips + within_piece;
   std::vector<Position> positions;
   positions.reserve(shape_.strips);
   for (int strip = 0; strip < shape_.strips; ++strip) {
-    positions.push_back(
-        emitter_.position((round * shape_.strips + Size(strip)) * shape_.row_threads + in_row,
-                          shape_.element_strips));
+    positions.push_back(emitter_.position(first + Size(strip * abreast), shape_.element_strips));
   }
   return positions;
 }
@@ -49,7 +59,7 @@ std::vector<Strip> RowThreads::strips(const Position& row, Index round) {
           Op::Le,
           {emitter_.reg(head + (element.index + Size(1)) * shape_.width), emitter_.reg(length_)});
       element = emitter_.position(emitter_.reg(element.index), emitter_.both(fits, element.valid),
-                                  shape_.element_strips + shape_.strips * shape_.row_threads,
+                                  highest(round + Size(1)) * (shape_.strips * shape_.row_threads),
                                   shape_.element_strips);
     }
     Strip& strip = strips.emplace_back(
@@ -78,6 +88,24 @@ Strip RowThreads::edge(const Position& row, Reg wanted) {
 
 Reg RowThreads::leads() { return emitter_.within(in_row, 1); }
 
+void RowThreads::prefetch(const Position& row, Index round) {
+  emitter_.scheduling.planning.features.insert("reduction:prefetch");
+  const int elements = shape_.strips * shape_.width * shape_.row_threads;
+  for (const int id : rows_.streamed) {
+    const Term& term = rows_.body.terms[id];
+    if (motion_of(term.index, term.dtype, rows_.body.axes).steps[kElementAxis] != 1) continue;
+    const int line = cost::kLineBytes / size_of(term.dtype);
+    for (int i = 0; i * line < shape_.strips * shape_.width; ++i) {
+      const Index offset = (in_row + Size(i * shape_.row_threads)) * line;
+      const Position element = emitter_.position(round * elements + offset, length_);
+      const Index address = Substitution({row.index, element.index})(term.index);
+      const Reg wanted =
+          emitter_.both(emitter_.predicate_of(address), emitter_.within(offset, elements));
+      emitter_.prefetch(emitter_.global(term.buffer), emitter_.reg(address), wanted);
+    }
+  }
+}
+
 State RowThreads::shuffled(const State& state, Reg lane) {
   State result;
   for (const Reg field : state) result.push_back(emitter_.shuffle(field, lane));
@@ -99,99 +127,151 @@ State RowThreads::butterfly(const Fold& fold, State state, int first, int end) {
   return state;
 }
 
-void RowThreads::reduce(std::span<Partial> partials) {
-  const int span = stride_ * shape_.row_threads;
+void RowThreads::reduce(std::span<Partial> partials, std::optional<Index> turn) {
+  if (partials.empty()) return;
   for (auto& [fold, states] : partials) {
-    for (State& state : states) state = butterfly(*fold, state, stride_, std::min(span, kWarpSize));
+    for (State& state : states) state = butterfly(*fold, state, stride_, stride_ * in_warp_);
   }
-  if (!partials.empty() && span > std::max(stride_, kWarpSize)) reduce_across_warps(partials);
+  if (parts_ > 1) reduce_across_warps(partials);
+  if (shape_.cluster_blocks > 1) reduce_across_cluster(partials, turn);
 }
 
-void RowThreads::reduce_across_warps(std::span<Partial> partials) {
-  emitter_.scheduling.planning.features.insert("reduction:across-warps");
-  const int per_warp = std::max(kWarpSize / stride_, 1);
-  const int parts = shape_.row_threads / per_warp;
-  const auto [part, within_part] = divide(in_row, per_warp);
-  const auto place = [&](std::size_t lane, Index of_part) {
-    return emitter_.reg((of_part + Size(lane * parts)) * shape_.block_rows + row_index);
-  };
-
-  std::vector<std::vector<int>> arrays;
-  const Reg writes = emitter_.within(within_part, 1);
+RowThreads::Arrays RowThreads::publish(std::span<const Partial> partials, int elements, Index place,
+                                       Reg writes) {
+  Arrays arrays;
   for (const auto& [fold, states] : partials) {
     std::vector<int>& fields = arrays.emplace_back();
     for (const DType dtype : fields_of(*fold)) {
-      const int array = emitter_.shared(dtype, states.size() * parts * shape_.block_rows);
+      const int array = emitter_.shared(dtype, std::ssize(states) * elements);
       for (std::size_t lane = 0; lane < states.size(); ++lane) {
-        emitter_.store(array, place(lane, part), {&states[lane][fields.size()], 1}, writes);
+        emitter_.store(array, emitter_.reg(place + Size(lane * elements)),
+                       {&states[lane][fields.size()], 1}, writes);
       }
       fields.push_back(array);
     }
   }
-  emitter_.barrier();
-  ++barriers_;
+  return arrays;
+}
 
+// Each thread of a warp reads its share of the parts, and shuffles do the rest.
+void RowThreads::collect(std::span<Partial> partials, const Arrays& arrays, int parts,
+                         const std::function<Reg(int, std::size_t, Position)>& load) {
+  const int readers =
+      std::min(in_warp_, static_cast<int>(std::bit_ceil(static_cast<unsigned>(parts))));
+  const Index reader = divide(in_row, readers).residue;
   for (std::size_t i = 0; i < partials.size(); ++i) {
     auto& [fold, states] = partials[i];
+    Folder folder(emitter_, *fold);
     for (std::size_t lane = 0; lane < states.size(); ++lane) {
-      const auto read = [&](Index of_part) {
-        State state;
-        for (const int array : arrays[i])
-          state.push_back(emitter_.load(array, place(lane, of_part)));
-        return state;
-      };
-      // Each thread of a warp reads its share of the parts, and shuffles do the rest.
-      const int readers = std::min(per_warp, parts);
-      const Index reader = divide(within_part, readers).residue;
-      State state = read(reader);
-      for (int next = readers; next < parts; next += readers) {
-        state = Folder(emitter_, *fold).merge(state, read(reader + Size(next)));
+      State joined;
+      for (int first = 0; first < parts; first += readers) {
+        const Position part = emitter_.position(reader + Size(first), parts);
+        State state = folder.identity();
+        for (std::size_t f = 0; f < state.size(); ++f) {
+          state[f] = emitter_.where(part.valid, load(arrays[i][f], lane, part), state[f]);
+        }
+        joined = first == 0 ? state : folder.merge(joined, state);
       }
-      states[lane] = butterfly(*fold, state, stride_, stride_ * readers);
+      states[lane] = butterfly(*fold, joined, stride_, stride_ * readers);
     }
   }
 }
 
-RowThreads::Prefix RowThreads::scan(const Fold& fold, const State& own) {
+void RowThreads::reduce_across_warps(std::span<Partial> partials) {
+  emitter_.scheduling.planning.features.insert("reduction:across-warps");
+  const auto [part, within_part] = divide(in_row, in_warp_);
+  const int elements = parts_ * shape_.block_rows;
+  const Arrays arrays = publish(partials, elements, part * shape_.block_rows + row_index,
+                                emitter_.within(within_part, 1));
+  emitter_.barrier();
+  ++barriers_;
+  collect(partials, arrays, parts_, [&](int array, std::size_t lane, Position other) {
+    return emitter_.load(
+        array, emitter_.reg(other.index * shape_.block_rows + row_index + Size(lane * elements)), 1,
+        other.valid);
+  });
+}
+
+void RowThreads::reduce_across_cluster(std::span<Partial> partials, std::optional<Index> turn) {
+  emitter_.scheduling.planning.features.insert("reduction:cluster");
+  const int elements = shape_.block_rows * (turn ? 2 : 1);
+  const Index place = turn.value_or(Index()) * shape_.block_rows + row_index;
+  const Arrays arrays = publish(partials, elements, place, leads());
+  emitter_.cluster_barrier();
+  ++barriers_;
+  cluster_barriers_ += turn ? 2 : 1;
+  collect(partials, arrays, shape_.cluster_blocks, [&](int array, std::size_t lane, Position rank) {
+    const Reg element = emitter_.reg(place + Size(lane * elements));
+    return emitter_.load_from_peer(array, element, emitter_.reg(rank.index));
+  });
+}
+
+RowThreads::Prefix RowThreads::scan_in_warp(const Fold& fold, Reg own) {
   Folder folder(emitter_, fold);
   const Reg nothing = folder.identity()[0];
-  if (shape_.row_threads == 1) return {{nothing}, own};
-  const int per_warp = std::min(shape_.row_threads, kWarpSize);
-  const auto [part, rank] = divide(in_row, per_warp);
+  if (in_warp_ == 1) return {nothing, own};
+  const Index rank = divide(in_row, in_warp_).residue;
   const auto from_behind = [&](Reg value, int distance) {
-    const Index source = divide(lane_ + Size(kWarpSize - distance), kWarpSize).residue;
+    const Index source = divide(lane_ + Size(kWarpSize - distance * stride_), kWarpSize).residue;
     const Reg exists = emitter_.compute(Op::Ge, {emitter_.reg(rank), emitter_.integer(distance)});
     return emitter_.where(exists, emitter_.shuffle(value, emitter_.reg(source)), nothing);
   };
-  Reg running = own[0];
-  for (int distance = 1; distance < per_warp; distance *= 2) {
+  Reg running = own;
+  for (int distance = 1; distance < in_warp_; distance *= 2) {
     running = folder.merge({from_behind(running, distance)}, {running})[0];
   }
   const Reg before = from_behind(running, 1);
-  const Reg total = emitter_.shuffle(running, emitter_.reg(lane_ - rank + Size(per_warp - 1)));
-  const int parts = shape_.row_threads / per_warp;
-  if (parts == 1) return {{before}, {total}};
+  return {before, emitter_.shuffle(
+                      running, emitter_.reg(lane_ + (Index(Size(in_warp_ - 1)) - rank) * stride_))};
+}
+
+std::vector<RowThreads::Prefix> RowThreads::scan_across_warps(const Fold& fold,
+                                                              const Lanes& totals) {
+  Folder folder(emitter_, fold);
+  const Reg nothing = folder.identity()[0];
+  std::vector<Prefix> prefixes;
+  Partial own{&fold};
+  for (const Reg total : totals) {
+    prefixes.push_back({nothing, parts_ == 1 ? total : nothing});
+    own.states.push_back({total});
+  }
+  if (parts_ == 1) return prefixes;
 
   emitter_.scheduling.planning.features.insert("scan:across-warps");
-  const int array = emitter_.shared(fold.dtype, parts * shape_.block_rows);
-  emitter_.store(array, emitter_.reg(row_index * parts + part), {&total, 1},
-                 emitter_.within(rank, 1));
+  const auto [part, rank] = divide(in_row, in_warp_);
+  const int elements = parts_ * shape_.block_rows;
+  const int array = publish({&own, 1}, elements, part * shape_.block_rows + row_index,
+                            emitter_.within(rank, 1))[0][0];
   emitter_.barrier();
   ++barriers_;
-  Prefix prefix{{nothing}, {nothing}};
-  for (int other = 0; other < parts; ++other) {
+  for (int other = 0; other < parts_; ++other) {
     const Reg is_mine = emitter_.compute(Op::Eq, {emitter_.reg(part), emitter_.integer(other)});
-    prefix.before = {emitter_.where(is_mine, prefix.total[0], prefix.before[0])};
-    prefix.total = folder.merge(
-        prefix.total, {emitter_.load(array, emitter_.reg(row_index * parts + Size(other)))});
+    for (std::size_t lane = 0; lane < totals.size(); ++lane) {
+      auto& [before, total] = prefixes[lane];
+      before = emitter_.where(is_mine, total, before);
+      const Reg place = emitter_.reg(row_index + Size(other * shape_.block_rows + lane * elements));
+      total = folder.merge({total}, {emitter_.load(array, place)})[0];
+    }
   }
-  return {folder.merge(prefix.before, {before}), prefix.total};
+  return prefixes;
 }
 
 // Each exchange has arrays of its own, so with two barriers in a round, the other one already
 // stands between an array's readers and its next writer.
 void RowThreads::end_round() {
-  if (std::exchange(barriers_, 0) == 1 && emitter_.in_loop()) emitter_.barrier();
+  const int barriers = std::exchange(barriers_, 0);
+  const int cluster_barriers = std::exchange(cluster_barriers_, 0);
+  if (!emitter_.in_loop()) return;
+  if (cluster_barriers == 1) {
+    emitter_.cluster_barrier();
+  } else if (barriers == 1 && cluster_barriers == 0) {
+    emitter_.barrier();
+  }
+}
+
+// A block's shared memory ends with it, and its peers may still be reading there.
+void RowThreads::end_kernel() {
+  if (shape_.cluster_blocks > 1) emitter_.cluster_barrier();
 }
 
 }  // namespace fissure

@@ -16,6 +16,7 @@ struct Scheduled {
   Size blocks;
   std::vector<int> buffers;  // One per global buffer of the kernel.
   Sizes scalars;             // One per parameter.
+  int registers = 0;         // That a thread should need, if the scheduler can tell.
 };
 
 /// What a scheduler is given for one segment, and the kernels that it makes.
@@ -23,6 +24,7 @@ struct Scheduling {
   Planning& planning;
   std::vector<Buffer>& buffers;  // They may add some, for partial results.
   std::set<int> written;         // The buffers with an element that the segment writes.
+  bool has_company = false;      // Its kernels may be launched together with others.
   std::vector<Scheduled> kernels;
 };
 

@@ -16,7 +16,8 @@ void schedule_transpose(Scheduling& scheduling, const Body& body);
 /// Reductions along any axes, with what comes before, between and after them.
 void schedule_reduction(Scheduling& scheduling, const Body& body);
 
-/// The threads of a row go along it in rounds, and carry its total from one to the next.
+/// The threads of a row go along it in rounds, and carry its total from one to the next. Few
+/// long rows are split among blocks that wait for each other.
 void schedule_scan(Scheduling& scheduling, const Body& body);
 
 }  // namespace fissure

@@ -85,11 +85,15 @@ void ElementSet::for_each_run(const Scheduling& scheduling,
   }
 }
 
+Reg ElementSet::predicate_of(Emitter& emitter, const Element& first, Reg valid) {
+  return emitter.both(emitter.predicate_of(first.address),
+                      emitter.read_only(emitter.global(first.buffer)) ? kNoReg : valid);
+}
+
 void ElementSet::load(Emitter& emitter, Reg valid) {
   for_each_run(emitter.scheduling, [&](std::span<Element* const> run) {
     const int slot = emitter.global(run[0]->buffer);
-    const Reg predicate = emitter.both(emitter.predicate_of(run[0]->address),
-                                       emitter.read_only(slot) ? kNoReg : valid);
+    const Reg predicate = predicate_of(emitter, *run[0], valid);
     Reg next = emitter.load(slot, emitter.reg(run[0]->address), run.size(), predicate);
     for (Element* element : run) element->reg = next++;
     note_width(emitter.scheduling.planning, run.size());

@@ -25,6 +25,9 @@ class ElementSet {
   void for_each_run(const Scheduling& scheduling,
                     const std::function<void(std::span<Element* const>)>& visit);
 
+  /// Where the run may be loaded, in a strip that is `valid`.
+  static Reg predicate_of(Emitter& emitter, const Element& first, Reg valid);
+
   /// Sets each element's register. `valid` also applies to a buffer that the kernel writes.
   void load(Emitter& emitter, Reg valid);
   void store(Emitter& emitter, Reg valid, kernel::Access access = kernel::Access::Plain,

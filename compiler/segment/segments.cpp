@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/row_shape.h"
 #include "compiler/segment/alignment.h"
 #include "compiler/segment/memory_order.h"
+#include "compiler/segment/rows.h"
 
 namespace fissure {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/cost_model.h"
 #include "compiler/graph/op_table.h"
 
 namespace fissure {
@@ -11,8 +12,6 @@ namespace {
 constexpr int kInstructionsPerByte = 10;
 // Reading a stored value costs about this much even from a cache.
 constexpr int kInstructionsPerRead = 4;
-// A launch takes as long as moving this many bytes per resident thread.
-constexpr int kLaunchBytesPerThread = 32;
 // These bound what one step adds to the kernels, and so keep compile time linear.
 constexpr std::size_t kMostEvaluations = 8;
 constexpr std::size_t kMostViewEvaluations = 32;
@@ -121,7 +120,7 @@ class StageFinder {
     const Size stored =
         evaluations * kInstructionsPerRead +
         elements * (work + traffic + (1 + readers) * size_of(step.dtype) * kInstructionsPerByte) +
-        planning_.resident_threads() * kLaunchBytesPerThread * kInstructionsPerByte;
+        cost::launch_bytes(planning_.device) * kInstructionsPerByte;
     return ask(stored < repeated, Topic::Cost);
   }
 

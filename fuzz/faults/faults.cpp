@@ -9,9 +9,10 @@ namespace {
 
 const std::vector<Group>& groups() {
   static const std::vector<Group> all = {
-      update_faults(),    layout_faults(), vector_faults(), resize_faults(),       index_faults(),
-      broadcast_faults(), cache_faults(),  limit_faults(),  reduction_faults(),    segment_faults(),
-      type_faults(),      lookup_faults(), random_faults(), accumulation_faults(), format_faults()};
+      update_faults(),    layout_faults(),       vector_faults(), resize_faults(),
+      index_faults(),     broadcast_faults(),    cache_faults(),  limit_faults(),
+      reduction_faults(), segment_faults(),      type_faults(),   lookup_faults(),
+      random_faults(),    accumulation_faults(), format_faults(), cooperation_faults()};
   return all;
 }
 

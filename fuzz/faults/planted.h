@@ -56,6 +56,7 @@ Group broadcast_faults();
 Group cache_faults();
 Group limit_faults();
 Group reduction_faults();
+Group cooperation_faults();
 Group segment_faults();
 Group type_faults();
 Group lookup_faults();

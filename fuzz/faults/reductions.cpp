@@ -111,11 +111,12 @@ void take_tables_for_row_major(Compilation& compilation, Body& body) {
   });
 }
 
-void reject_broadcasts_in_split_scans(Compilation& compilation, Graph& graph) {
-  for (const Step& step : graph.steps) {
+void reject_broadcasts_in_split_scans(Compilation& compilation, Scheduled& scheduled) {
+  if (!scheduled.kernel.cooperative) return;
+  for (const Member& member : compilation.segment->members) {
+    const Step& step = compilation.graph->steps[member.stage->step];
+    if (step.kind != Step::Kind::Scan) continue;
     const Node& scan = compilation.node(step.origin);
-    // A scan that is split among blocks first reduces each chunk.
-    if (step.kind != Step::Kind::Reduce || info(scan.op).family != Family::Scan) continue;
     const std::int64_t axis = scan.attributes[0];
     const Node& source = compilation.node(scan.operands[0]);
     bool broadcast = is_expanded(compilation, scan.operands[0], axis);

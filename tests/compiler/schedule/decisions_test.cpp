@@ -24,7 +24,8 @@ struct Decisions {
 };
 
 /// For row-major arguments that lie far apart.
-Decisions decide(const Fusion& fusion, const std::vector<Dims>& shapes) {
+Decisions decide(const Fusion& fusion, const std::vector<Dims>& shapes,
+                 const Options& options = {}) {
   std::vector<Argument> arguments;
   for (const Dims& sizes : shapes) {
     Dims strides(sizes.size(), 1);
@@ -32,7 +33,7 @@ Decisions decide(const Fusion& fusion, const std::vector<Dims>& shapes) {
     const auto address = static_cast<std::uintptr_t>(arguments.size() + 1) << 40;
     arguments.emplace_back(TensorRef{std::bit_cast<void*>(address), DType::F32, sizes, strides});
   }
-  Executable executable(fusion);
+  Executable executable(fusion, options);
   const auto sources = sources_for(executable, arguments, {});
   std::string cuda;
   for (const auto& source : sources) cuda += source.text;
@@ -101,6 +102,42 @@ TEST(Decisions, FewLongSoftmaxRowsAreSplitAndSummedInOnePass) {
   const Decisions made = decide(softmax(), {{4, 1 << 22}});
   EXPECT_THAT(made.features, IsSupersetOf({"reduction:split", "reduction:online-softmax"}));
   EXPECT_THAT(made.text, HasSubstr("cut because it reads a reduction that is better split"));
+}
+
+TEST(Decisions, ALongRowIsReadOnceByAClusterIfTheDeviceHasThem) {
+  const Decisions made = decide(softmax(), {{1024, 131072}});
+  EXPECT_EQ(made.kernels, 1);
+  EXPECT_THAT(made.features, Contains("reduction:cluster"));
+  EXPECT_THAT(made.features, Not(Contains("reduction:streamed")));
+  const Options without{.device = DeviceDescription{.cluster_blocks = 1}};
+  EXPECT_THAT(decide(softmax(), {{1024, 131072}}, without).features,
+              Not(Contains("reduction:cluster")));
+}
+
+TEST(Decisions, ALongScanIsOneKernel) {
+  Fusion f;
+  f.output(f.apply(Op::Cumsum, {matrix(f)}, {1}));
+  const Decisions made = decide(f, {{2, 1 << 24}});
+  EXPECT_EQ(made.kernels, 1);
+  EXPECT_THAT(made.features, Contains("scan:split"));
+}
+
+TEST(Decisions, SmallUnrelatedKernelsShareALaunch) {
+  Fusion f;
+  std::vector<Dims> shapes;
+  for (std::int64_t i = 0; i < 24; ++i) {
+    f.output(ops::neg(f, matrix(f)));
+    shapes.push_back({8 + i, 1024});
+  }
+  EXPECT_EQ(decide(f, shapes).kernels, 1);
+  EXPECT_EQ(decide(f, shapes, {.disabled = {"horizontal"}}).kernels, 24);
+}
+
+TEST(Decisions, APoolingWindowIsPointwiseWork) {
+  Fusion f;
+  f.output(f.apply(Op::Sum, {f.input(DType::F32, {4096, 2, 64, 2})}, {1, 3}));
+  EXPECT_THAT(decide(f, {{4096, 2, 64, 2}}).features,
+              IsSupersetOf({"scheduler:pointwise", "vector:4"}));
 }
 
 TEST(Decisions, ACheapBroadcastOperandIsComputedWhereItIsRead) {

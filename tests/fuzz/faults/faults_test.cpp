@@ -70,6 +70,17 @@ const std::map<std::string_view, std::string> kWitnesses = {
     {"bytes-sign-extended", "small-integers-wrap-and-widen"},
     {"fp8-in-other-format", "casts-to-8-bit-floats"},
     {"imaginary-part-by-stride", "complex-parts-under-strides"},
+    {"cluster-left-early", "row-across-a-cluster"},
+    {"cluster-barrier-too-narrow", "row-across-a-cluster"},
+    {"copies-not-awaited", "row-across-a-cluster"},
+    {"pipeline-one-row-ahead", "columns-of-wide-rows"},
+    {"scan-reads-totals-early", "split-scans-in-one-pass"},
+    {"grid-not-resident", "split-sum-and-epilogue-in-one-launch"},
+    {"states-read-through-cache", "split-sum-and-epilogue-in-one-launch"},
+    {"side-by-side-short-grid", "unrelated-kernels-share-a-launch"},
+    {"narrow-kernel-waits-for-all", "unrelated-kernels-share-a-launch"},
+    {"unroll-rejects-window", "windows-and-halves-are-unrolled"},
+    {"halves-store-one-value", "windows-and-halves-are-unrolled"},
 };
 
 std::string failure(corpus::Case test_case, const std::vector<std::string>& faults) {
