@@ -6,6 +6,7 @@ is the first paragraph of the comment at the top of the first case.
 
 import itertools
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -62,10 +63,17 @@ def table_of(rows: list[dict[str, str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+def is_fixed(bug: dict[str, Any]) -> bool:
+    def newest(key: str) -> list[int]:
+        return max(([*map(int, re.findall(r"\d+", x))] for x in bug.get(key, [])), default=[])
+
+    return newest("passes_in") > newest("fails_in")
+
+
 def counts_of(folder: Path) -> dict[str, str]:
     bugs = bugs_of(folder)
     causes = [bug for bug in bugs if "cause" in bug]
-    unfixed = [bug for bug in causes if not bug.get("passes_in")]
+    unfixed = [bug for bug in causes if not is_fixed(bug)]
     return {
         "folder": f"[`corpus/{folder.name}`](#corpus{folder.name.replace('.', '')})",
         "entries": str(len(bugs)),

@@ -13,12 +13,13 @@ import pytest
 import torch
 
 CORPUS = Path(__file__).parents[2] / "corpus"
-SCRIPTS = [
-    (listing.parent / case).with_suffix(".py")
+BUGS = {
+    (listing.parent / case).with_suffix(".py"): bug
     for listing in sorted(CORPUS.glob("inductor-*/known-bugs.json"))
     for bug in json.loads(listing.read_text())["bugs"]
     for case in bug.get("cases") or [bug["case"]]
-]
+}
+SCRIPTS = list(BUGS)
 each_script = pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
 
 
@@ -51,6 +52,8 @@ def test_a_script_fails_only_when_it_compiles(script, monkeypatch):
         runpy.run_path(str(script))
     if torch.__version__.partition("+")[0] != "2.11.0":
         pytest.skip("the bugs are listed for torch 2.11.0, and a later one may have fixed them")
+    if "torch 2.11.0" in BUGS[script].get("passes_in", []):
+        pytest.skip("a later release has brought this bug")
     torch.compiler.reset()
     message = re.match("# Fails with: (.+)", script.read_text())[1]
     if message.startswith("SIG"):
