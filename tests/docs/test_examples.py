@@ -7,6 +7,7 @@ import io
 import re
 import shlex
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from manual import PAGES, ROOT, blocks_of, name_of
@@ -59,7 +60,7 @@ def make_targets():
     )
 
 
-def check_without_running(block):
+def check_options(block):
     for script, _ in block.commands():
         for arguments in re.findall(r"\bfissure ([a-z][^#'\n]*)", script):
             complaint = complaint_about(tuple(shlex.split(arguments)))
@@ -88,7 +89,7 @@ def test_the_examples_work(page, tmp_path, monkeypatch, pytestconfig):
         if "file" in block.marks:
             (tmp_path / block.marks["file"]).write_text(block.text)
         elif block.marks.keys() & not_run:
-            check_without_running(block)
+            continue
         elif "output" in block.marks:
             assert matches(block.text, printed.getvalue()), f"{block.place}\n{printed.getvalue()}"
         elif block.language == "python":
@@ -96,6 +97,13 @@ def test_the_examples_work(page, tmp_path, monkeypatch, pytestconfig):
                 exec(compile(block.text, block.place, "exec"), variables)
         else:
             run_commands(block)
+
+
+def test_examples_that_are_not_always_run_have_valid_options(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = [b for page in PAGES for b in blocks_of(page) if b.marks.keys() & {*NEVER_RUN, "slow"}]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(check_options, blocks))
 
 
 def test_stale_examples_would_be_noticed():
