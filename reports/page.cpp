@@ -60,7 +60,7 @@ Markup tiles(const Summary& summary) {
                   tile(with_commas(known), "known", known > 0 ? "known" : "") +
                   tile(with_commas(std::ssize(summary.fixed)), "fixed",
                        summary.fixed.empty() ? "" : "fixed") +
-                  tile(with_commas(tally.cases), "fusions") +
+                  tile(with_commas(tally.cases), "cases") +
                   tile(with_commas(tally.calls), "calls") +
                   tile(share(tally.inconclusive, tally.calls), "of calls inconclusive"),
               "tiles");
@@ -111,8 +111,9 @@ Markup sources(const Finding& finding) {
 Markup card(const Entry& entry) {
   const Finding& finding = entry.finding;
   Markup words = definitions(facts_of(finding)) + wrap("pre", finding.failure.message, "message");
-  Markup pictures = figure(
-      "The fusion", graph_picture(corpus::parse_case(finding.reduced, "the reduced case").fusion));
+  const corpus::Case reduced = corpus::parse_case(finding.reduced, "the reduced case");
+  Markup pictures;
+  if (!reduced.program) pictures += figure("The fusion", graph_picture(reduced.fusion));
   if (const std::optional<oracles::Mismatch>& mismatch = finding.failure.mismatch) {
     words += examples(*mismatch);
     pictures += figure(extent_of(*mismatch), wrong_elements_picture(*mismatch));
@@ -159,7 +160,7 @@ Markup charts(const Summary& summary) {
   if (!summary.timeline.empty())
     features.push_back({summary.timeline.back().seconds, features.back().value});
   return wrap("div",
-              chart("Fusions a second", rate(&Sample::cases)) +
+              chart("Cases a second", rate(&Sample::cases)) +
                   chart("Calls a second", rate(&Sample::calls)) +
                   chart("Features reached", features),
               "charts");

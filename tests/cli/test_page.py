@@ -52,7 +52,7 @@ def test_the_page_is_complete_and_text_stays_text(fissure, tmp_path):
     assert {value for name, value in page.attributes if name == "aria-label"} == {
         "The fusion's graph",
         "Where the wrong elements lie",
-        "Fusions a second",
+        "Cases a second",
         "Calls a second",
         "Features reached",
     }
