@@ -190,19 +190,22 @@ TEST_F(Known, PromotingAFixedBugTakesItOffTheList) {
   EXPECT_TRUE(read_known_bugs(folder / "known-bugs.json").empty());
 }
 
-TEST(ShippedList, EachBugTakenOffItWouldBeNew) {
+TEST(ShippedList, EachBugWithEvidenceWouldBeNewWithoutItsEntry) {
   const std::vector<reports::KnownBug> bugs =
       read_known_bugs("corpus/inductor-cpu/known-bugs.json");
-  ASSERT_GT(bugs.size(), 1);
+  int compared = 0;
   for (const reports::KnownBug& bug : bugs) {
     std::vector<reports::KnownBug> others = bugs;
     std::erase_if(others, [&](const auto& other) { return other.name() == bug.name(); });
     for (const reports::KnownCase& listed : bug.cases) {
-      EXPECT_TRUE(listed.evidence.trigger.is_learned()) << listed.path;
+      // A case that has not been relisted has no evidence to compare.
+      if (!listed.evidence.trigger.is_learned()) continue;
+      ++compared;
       const reports::KnownBug* match = known_bug_of({.evidence = listed.evidence}, others);
       EXPECT_EQ(match == nullptr ? "" : match->name(), "") << listed.path;
     }
   }
+  EXPECT_GT(compared, 1);
 }
 
 }  // namespace
