@@ -34,7 +34,7 @@ RowBody in_rows(const Scheduling& scheduling, const Body& body) {
   std::array<Dims, 2> groups;
   for (const std::int64_t axis : order) {
     const bool is_along = std::ranges::count(body.reduced, axis) > 0 &&
-                          !(in_groups && std::ranges::count(rows.run, axis) > 0);
+                          (!in_groups || std::ranges::count(rows.run, axis) == 0);
     groups[is_along ? kElementAxis : kRowAxis].push_back(axis);
   }
   return {merge_axes(planning.algebra, body, groups),

@@ -24,8 +24,10 @@ constexpr int kMostUnrolledTerms = 4096;
 // A thread has enough loads in flight with so many elements, and a longer round only takes
 // registers.
 constexpr int kMostRoundElements = 32;
-// Up to here a row shares its kernel with all of up to twice its length.
+// Rows whose length may change share kernels: one to an octave while they are short, then two, and
+// four once they are long, since idle threads then cost more than a compilation.
 constexpr int kShortRow = 512;
+constexpr int kLongRow = 4096;
 // Up to here all numbers of rows share one, since the launch takes longer than the work.
 constexpr int kFewElements = 1 << 16;
 
@@ -132,14 +134,17 @@ class Chooser {
         ask(body_.axes[kElementAxis] > kShortRow, Topic::Cost) &&
         ask(body_.axes[kElementAxis] <= planning_.row_capacity() * largest_cluster(planning_),
             Topic::Cost);
-    extents_.elements =
-        rounded_up(shape_.element_strips, is_fitted ? 3 : 1, std::max(16 / along, 1));
+    const bool is_long = ask(body_.axes[kElementAxis] > kLongRow, Topic::Cost);
+    const int bits = !is_fitted ? 1 : is_long ? 3 : 2;
+    extents_.elements = rounded_up(shape_.element_strips, bits, std::max(16 / along, 1));
     // Beyond some waves of blocks, more rows change nothing.
     const std::int64_t plenty =
         std::max<std::int64_t>(16 * device_.multiprocessors * (shape_.inner ? 1 : kWarpSize),
                                16 * planning_.resident_threads() / extents_.elements);
-    rows_are_bounded_ =
-        shape_.row_strips.is_literal() || ask(shape_.row_strips <= plenty, Topic::Cost);
+    // Rows that one block keeps through several passes get one kernel, however many they are.
+    const bool is_one_blocks = shape_.inner && work_.passes > 1 && !is_long;
+    rows_are_bounded_ = shape_.row_strips.is_literal() ||
+                        (!is_one_blocks && ask(shape_.row_strips <= plenty, Topic::Cost));
     const auto few = std::bit_floor<std::uint64_t>(
         std::max<std::int64_t>(std::min<std::int64_t>(kFewElements, planning_.resident_threads()) /
                                    (extents_.elements * shape_.width),

@@ -85,6 +85,7 @@ class Cloner {
 
   int clone(Fold fold) {
     std::vector<int> values;
+    values.reserve(2 * clones_.size());
     for (const std::vector<int>& clones : clones_) values.push_back(clones[fold.values[0]]);
     for (std::size_t i = 0; i + 1 < values.size(); i += 2) {
       values.push_back(add_once(body_, known_,
