@@ -137,7 +137,8 @@ def _tensor(described: Traced, device: str) -> torch.Tensor:
     if memory.is_floating_point():
         memory.uniform_(low, high)
     else:
-        memory.random_(int(low), int(high) + 1)
+        # Among labels, -100 marks those to ignore, and the numbers from there to 0 are invalid.
+        memory.random_(int(max(low, 0) if high > 0 else low), int(high) + 1)
     return memory.as_strided(sizes, strides, offset)
 
 
