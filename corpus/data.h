@@ -1,5 +1,5 @@
 // Facts about a call's data and geometry, for those who make, shrink or restate a case.
-// docs/case-format.md defines each recipe, and gives the same data in a few lines of PyTorch.
+// docs/reference/case-format.md defines each recipe, in words and in a few lines of PyTorch.
 #pragma once
 
 #include "corpus/case.h"

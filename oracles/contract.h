@@ -1,5 +1,5 @@
 // What a target promises. What it never promised is not a finding. The defaults are Fissure's own
-// promises, which docs/numerics.md spells out.
+// promises, which docs/reference/numerics.md spells out.
 #pragma once
 
 namespace fissure::oracles {

@@ -94,7 +94,7 @@ void require_within_budget(const corpus::Case& test_case, int call, std::int64_t
 
 std::unique_ptr<Target> make_fissure_target(const RunnerSettings& settings);
 
-/// One that follows the protocol of docs/targets.md, in a Python process of its own.
+/// One that follows the protocol of docs/reference/targets.md, in a Python process of its own.
 std::unique_ptr<Target> make_python_target(const RunnerSettings& settings);
 
 }  // namespace fissure::fuzz

@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 
-import pytest
 from manual import PAGES, ROOT, anchors_of, links_of, name_of
 
 import fissure
@@ -58,7 +57,6 @@ def test_every_page_is_linked_from_another():
     assert [name_of(page) for page in PAGES if page not in linked] == []
 
 
-@pytest.mark.skip
 def test_the_code_names_only_pages_that_exist():
     named = found_in_sources(r"\bdocs/[\w/-]+\.md")
     assert [page for page in named if not (ROOT / page).exists()] == []

@@ -27,8 +27,8 @@
 //
 // A complex value is always a tensor, and so is all that a pointwise op pairs it with. It is taken
 // by the ops that move elements, whose scalar operand then has the dtype of a part, and by Sum,
-// Mean, Cumsum, ScatterAdd and the pointwise ops that docs/library.md lists. Those have C's branch
-// cuts. Cast to a real dtype takes the real part, and Abs gives the dtype of a part.
+// Mean, Cumsum, ScatterAdd and the pointwise ops in docs/reference/fusions.md. Those have C's
+// branch cuts. Cast to a real dtype takes the real part, and Abs gives the dtype of a part.
 #pragma once
 
 #include <cstdint>
