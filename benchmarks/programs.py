@@ -48,8 +48,10 @@ class Misplaced(Target):
 
     def compile(self, program: Program) -> Call:
         plain, draw = program.torch_function(), random.Random(program.text)
+        noted = False
 
         def call(*inputs: Any) -> Sequence[torch.Tensor]:
+            nonlocal noted
             outputs = plain(*inputs)
             for y in draw.sample(outputs, len(outputs)):
                 values = y.detach().flatten().tolist()
@@ -58,7 +60,9 @@ class Misplaced(Target):
                 if others and not y.is_conj() and not y.is_neg():
                     index = tuple(map(int, torch.unravel_index(torch.tensor(place), y.shape)))
                     y.data[index] = draw.choice(others)
-                    note(misplaced=1)
+                    if not noted:  # A program that draws random numbers is called three times.
+                        note(misplaced=1)
+                    noted = True
                     return outputs
             raise NotSupported("no output has two different elements")
 

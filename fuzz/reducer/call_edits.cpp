@@ -132,9 +132,13 @@ Edits drop_calls(const Subject& subject) {
   const std::size_t calls = subject.draft.calls.size();
   Edits edits;
   if (calls < 2) return edits;
-  for (std::size_t only = 0; only < calls; ++only) {
-    edits.emplace_back(
-        [=](Draft& draft) { keep_calls(draft, [&](std::size_t call) { return call == only; }); });
+  // Valid calls go first, since an invalid one holds on to the op that refuses it.
+  for (const bool is_invalid : {false, true}) {
+    for (std::size_t only = 0; only < calls; ++only) {
+      if (subject.draft.calls[only].must_refuse != is_invalid) continue;
+      edits.emplace_back(
+          [=](Draft& draft) { keep_calls(draft, [&](std::size_t call) { return call == only; }); });
+    }
   }
   for (std::size_t count = std::bit_floor(calls - 1); count > 0; count /= 2) {
     for (std::size_t part = 0; part * count < calls; ++part) {

@@ -13,6 +13,7 @@ namespace {
 
 std::vector<cuda::Source> kernels_of(const std::filesystem::path& path) {
   const corpus::Case test_case = corpus::load_case(path);
+  if (test_case.program) return {};
   Executable executable(test_case.fusion, test_case.options);
   std::vector<cuda::Source> kernels;
   for (const corpus::Call& call : test_case.calls) {

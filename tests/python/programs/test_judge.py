@@ -36,6 +36,34 @@ MISTAKES = {
         {"data": "[4] integers(0, 3)"},
         "output 0",
     ),
+    "a copy of a half that is written to later": (
+        "y = x.float()\nx.add_(0.3)\noutput y",
+        "x0.float()",
+        "x0.float() + 0.25",
+        {"x": "f16"},
+        "output 0",
+    ),
+    "a whole number after halving": (
+        "y = x / 2.0\nz = y.long()\noutput z",
+        "t0.long()",
+        "(t0 - 0.25).long()",
+        {"data": "[2] values(2, 4)"},
+        "output 0",
+    ),
+    "a tiny probability": (
+        "y = x.softmax(0)\noutput y",
+        "x0.softmax(0)",
+        "x0.softmax(0) + 1e-9",
+        {"data": "[2] values(0, 30)"},
+        "output 0",
+    ),
+    "a gated zero": (
+        "y = F.silu(x)\noutput y",
+        "F.silu(x0)",
+        "F.silu(x0) + 1e-9",
+        {"data": "[1] values(0)"},
+        "output 0",
+    ),
     "a dtype": (
         "y = x.sum()\noutput y",
         ".sum()",
@@ -97,7 +125,7 @@ MISTAKES = {
         "gradient 0",
     ),
     "a dropout that does not scale": (DROPOUT, "(x0, 0.5)", "(x0, 0.5) / 2", GRADIENT, "output 0"),
-    "another rate": (DROPOUT, "(x0, 0.5)", "(x0, 0.125) * 1.75", GRADIENT, "the wrong mean"),
+    "another rate": (DROPOUT, "(x0, 0.5)", "(x0, 0.875) / 4", GRADIENT, "the wrong mean"),
     "a draw out of range": (
         "y = torch.rand_like(x)\noutput y",
         "rand_like(x0)",

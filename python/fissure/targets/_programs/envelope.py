@@ -8,8 +8,9 @@ from typing import Any
 import torch
 
 from fissure.targets import Contract
-from fissure.targets._programs.jitter import REACH, Jitter, Unrounded, wide
+from fissure.targets._programs.jitter import REACH, Jitter, wide
 from fissure.targets._programs.observation import Observation, Setup
+from fissure.targets._programs.unrounded import Casts, as_single, unrounded
 
 # Small steps find the values that are exactly equal after another rounding.
 _AMPLITUDES = (1.0, 1.0, 1 / 16, 1.0, 1 / 4)
@@ -61,7 +62,9 @@ class Envelope:
             self._add(jitter, jitter.flushed, fills_in_zeros=run % 3 == 1)
             ops += jitter.ops
             if run < 2 and jitter.met_halves and not self._contract.rounds_casts:
-                self._add(Unrounded(), Unrounded.convert, fills_in_zeros=run == 1)
+                with Casts() as casts:
+                    self._function(*self._setup.start().inputs)
+                self._add(unrounded(casts), as_single, fills_in_zeros=run == 1)
             yield
         if not self._has_run:  # Without a spread, nothing can be called wrong.
             for reach in self._reach.values():

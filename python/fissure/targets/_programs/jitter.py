@@ -14,6 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from fissure.targets import Contract
+from fissure.targets._programs.unrounded import is_half
 
 REACH = 4
 """A result passes within this many times the farthest that jitter has moved it."""
@@ -62,7 +63,11 @@ _REMAINDERS = _names("fmod remainder")
 _ELEMENTARY = _names("div pow atan2 hypot mean _softmax _log_softmax")
 _CASTS = _names("_to_copy copy")
 # These are right to a few ulps even where their result is tiny.
-_RELATIVE = _names("div reciprocal sqrt rsqrt exp exp2 pow mean var std var_mean")
+_RELATIVE = _names("""
+    div reciprocal sqrt rsqrt exp exp2 pow mean var std var_mean _softmax leaky_relu _prelu_kernel
+""")
+# These multiply their operand by a function of it, and so that function's error too.
+_GATED = _names("silu gelu mish hardswish")
 
 
 def _is_inexact(x: object) -> bool:
@@ -97,8 +102,9 @@ def _as_probability(x: torch.Tensor) -> torch.Tensor:
     return x.nan_to_num().clamp(0, 1)
 
 
-def _is_half(dtype: object) -> bool:
-    return dtype in (torch.float16, torch.bfloat16)
+def _is_power_of_two(x: torch.Tensor | complex) -> bool:
+    x = torch.as_tensor(x, dtype=None if isinstance(x, torch.Tensor | complex) else torch.float64)
+    return not x.is_complex() and bool((x.double().frexp().mantissa.abs() == 0.5).all())
 
 
 def _written(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
@@ -153,7 +159,7 @@ class Jitter(TorchDispatchMode):
             args = [_as_probability(args[0]), *args[1:]]
         self.ops += 1
         self.met_halves |= any(
-            _is_half(getattr(x, "dtype", x)) for x in tree_leaves((args, kwargs))
+            is_half(getattr(x, "dtype", x)) for x in tree_leaves((args, kwargs))
         )
         moves = op.is_view or torch.Tag.inplace_view in op.tags or name.endswith("_copy")
         if name in _EXACT or (moves and name not in _CASTS):
@@ -197,6 +203,8 @@ class Jitter(TorchDispatchMode):
         absolute = (
             0 if call.name in _RELATIVE else unit * self._contract.absolute_error / REACH / single
         )
+        if call.name in _GATED:
+            return relative, absolute * call.tensors[0].abs().nan_to_num(1, 1)
         # A backward op multiplies its function's error by the gradient.
         if call.name.endswith("_backward") and call.tensors[0].shape == call.first.shape:
             return relative, absolute * call.tensors[0].abs().nan_to_num(1, 1).clamp(min=1)
@@ -241,7 +249,8 @@ class _Repeated:
         self.tensors = [x for x in tree_leaves(operands) if isinstance(x, torch.Tensor)]
         self.first = next(y for y in results if _is_inexact(y))
         self.is_pointwise = torch.Tag.pointwise in op.tags or name in _CASTS
-        self.is_arithmetic = name in _ARITHMETIC | _REMAINDERS | _CASTS
+        self._scales = name == "div" and self.is_pointwise and _is_power_of_two(operands[0][1])
+        self.is_arithmetic = self._scales or name in _ARITHMETIC | _REMAINDERS | _CASTS
 
     def inner_dtype(self) -> torch.dtype:
         """What its steps may be rounded to."""
@@ -260,8 +269,10 @@ class _Repeated:
         if bits == math.inf:
             return [], []
         exact = self.run(torch.clone)
-        is_one_step = self.name in _CASTS | _REMAINDERS or (
-            self.name in _SIGNED_ARITHMETIC and not self._operands[1]
+        is_one_step = (
+            self._scales
+            or self.name in _CASTS | _REMAINDERS
+            or (self.name in _SIGNED_ARITHMETIC and not self._operands[1])
         )
         largest = exact if is_one_step else self.run(lambda x: x.abs().to(x.dtype))
         epsilon = max(torch.finfo(self.inner_dtype()).eps, torch.finfo(torch.float32).eps)
@@ -307,19 +318,3 @@ def _agree(y: torch.Tensor, exact: torch.Tensor) -> torch.Tensor:
     """Where a result holds its exact value, and would in f32 too."""
     narrow = torch.complex64 if exact.is_complex() else torch.float32
     return ((y.to(exact.dtype) == exact) & (exact.to(narrow) == exact)) | exact.isnan()
-
-
-class Unrounded(TorchDispatchMode):
-    """Keeps halves in f32, as a compiler may between ops. Then they don't overflow either."""
-
-    @staticmethod
-    def convert(x: torch.Tensor) -> torch.Tensor:
-        return x.float() if _is_half(x.dtype) else x
-
-    def __torch_dispatch__(
-        self, op: Any, types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        if op is torch.ops.aten.view.dtype:
-            raise RuntimeError("the bits of a half are not those of a float")
-        args, kwargs = tree_map(lambda x: torch.float32 if _is_half(x) else x, (args, kwargs or {}))
-        return op(*args, **kwargs)
