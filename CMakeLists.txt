@@ -20,7 +20,7 @@ if(NOT FISSURE_FUZZER)
   return()
 endif()
 
-foreach(folder corpus oracles reports fuzz cli python)
+foreach(folder case_format oracles reports fuzz cli python)
   add_subdirectory(${folder})
 endforeach()
 

@@ -7,7 +7,7 @@ FUZZ_FLAGS ?= --time 30s
 PROGRAM_FLAGS ?= --cases 50
 
 BUILD_PACKAGES := ccache clang-19 cmake g++ git libcli11-dev libfmt-dev libgmock-dev libgtest-dev \
-  lld ninja-build nlohmann-json3-dev python3-dev python3-venv
+  libkainjow-mustache-dev lld ninja-build nlohmann-json3-dev python3-dev python3-venv
 LINT_PACKAGES := clang-format-19 clang-tidy-19
 CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h'))
 

@@ -93,12 +93,12 @@ double bare_rate(std::span<const cuda::Source> sources, int jobs, double seconds
 }
 
 int measure(std::optional<int> max_ops, double seconds, int campaign_jobs) {
-  Rig rig = set_up({.make_runner = make_runner}, {});
-  rig.generator.max_ops = max_ops.value_or(rig.generator.max_ops);
+  Testbed testbed = set_up({.make_runner = make_runner}, {});
+  testbed.generator.max_ops = max_ops.value_or(testbed.generator.max_ops);
   const int jobs = available_cores();
   const auto out = std::filesystem::temp_directory_path() / fmt::format("fissure-{}", fresh_seed());
   const reports::Summary summary = run_campaign(
-      rig,
+      testbed,
       {.out = out, .seconds = seconds, .seed = kSeed, .jobs = campaign_jobs, .reduce_seconds = 1});
   std::filesystem::remove_all(out);
   rusage usage{};
@@ -111,13 +111,13 @@ int measure(std::optional<int> max_ops, double seconds, int campaign_jobs) {
              cores(usage.ru_utime) + cores(usage.ru_stime), jobs, cores(usage.ru_stime));
 
   const std::int64_t planned = std::min(summary.tally.cases, kMostCasesPlanned);
-  const std::vector<cuda::Source> sources = sources_of(rig.generator, planned, jobs);
+  const std::vector<cuda::Source> sources = sources_of(testbed.generator, planned, jobs);
   const double kernels_per_case =
       static_cast<double>(sources.size()) / static_cast<double>(planned);
   const double bare = bare_rate(sources, jobs, seconds * 0.4);
 
   fmt::print("\n{} jobs, at most {} ops, {:.2f} distinct kernels a fusion, {} findings\n\n",
-             campaign_jobs, rig.generator.max_ops, kernels_per_case, summary.findings.size());
+             campaign_jobs, testbed.generator.max_ops, kernels_per_case, summary.findings.size());
   fmt::print("| | fusions/s | calls/s | kernels/s | of bare NVRTC |\n|---|--:|--:|--:|--:|\n");
   const auto row = [&](std::string_view name, const reports::Sample& from,
                        const reports::Sample& to) {

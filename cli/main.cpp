@@ -6,8 +6,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "case_format/speed_limit.h"
 #include "cli/values.h"
-#include "corpus/speed_limit.h"
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/campaign/diagnose.h"
 #include "fuzz/campaign/doctor.h"
@@ -44,7 +44,7 @@ constexpr int kMostJobs = 1024;
 
 // One command runs, so all share one place for their values.
 struct Arguments {
-  fuzz::Rig rig{.make_runner = fuzz::make_runner};
+  fuzz::Testbed testbed{.make_runner = fuzz::make_runner};
   fuzz::MachineOptions machine;
   fuzz::CampaignSettings campaign{.jobs = fuzz::available_cores()};
   fuzz::ReplaySettings replay;
@@ -67,7 +67,7 @@ struct Arguments {
 
   /// Fissure's own compiler takes programs through torch.compile.
   void expect_programs() {
-    if (rig.runner.target == "fissure") rig.runner.target = fuzz::kBackEnd;
+    if (testbed.runner.target == "fissure") testbed.runner.target = fuzz::kBackEnd;
   }
 
   /// A good kernel is often twice above its floor, and seldom as far behind a peer.
@@ -76,10 +76,10 @@ struct Arguments {
     return corpus::spell({slowdown.value_or(machine.peer.empty() ? 4 : 2), machine.peer});
   }
 
-  [[nodiscard]] fuzz::Rig set_up() const { return fuzz::set_up(rig, machine); }
+  [[nodiscard]] fuzz::Testbed set_up() const { return fuzz::set_up(testbed, machine); }
 
-  [[nodiscard]] fuzz::Rig set_up_within(std::optional<double> seconds) const {
-    fuzz::Rig hurried = rig;
+  [[nodiscard]] fuzz::Testbed set_up_within(std::optional<double> seconds) const {
+    fuzz::Testbed hurried = testbed;
     if (seconds) hurried.deadline = campaign.began + *seconds;
     try {
       return fuzz::set_up(hurried, machine);
@@ -154,20 +154,20 @@ void paths(CLI::App& command, const std::string& name, std::vector<fs::path>& va
 }
 
 void add_plant(CLI::App& command, Arguments& a, const std::string& help) {
-  command.add_option("--plant", a.rig.runner.faults, help)
+  command.add_option("--plant", a.testbed.runner.faults, help)
       ->type_name("FAULT")
       ->delimiter(',')
       ->allow_extra_args(false);
 }
 
-void add_rig(CLI::App& command, Arguments& a) {
+void add_testbed(CLI::App& command, Arguments& a) {
   command
       .add_option("--device", a.machine.device,
                   "Where cases run; auto takes the GPU if there is one")
       ->type_name("NAME")
       ->check(CLI::IsMember({"auto", "cuda", "sim", "cpu"}));
   command
-      .add_option("--target", a.rig.runner.target,
+      .add_option("--target", a.testbed.runner.target,
                   "fissure (the default), inductor, nvfuser, jax or module:name")
       ->type_name("NAME");
   path(command, "--python", "PATH", a.machine.python,
@@ -176,7 +176,7 @@ void add_rig(CLI::App& command, Arguments& a) {
   time(command, "--timeout", a.machine.timeout,
        "A small case that takes longer hangs (60s, or what the target says)");
   command
-      .add_option("--tensor-bytes", a.rig.runner.tensor_bytes,
+      .add_option("--tensor-bytes", a.testbed.runner.tensor_bytes,
                   "The most that one call may need (4GiB)")
       ->type_name("SIZE")
       ->transform(CLI::AsSizeValue(false).description(""));
@@ -217,7 +217,7 @@ void add_campaign(CLI::App& command, Arguments& a) {
       command, "--slowdown", "FACTOR", [&](auto& text) { a.slowdown = parse_factor(text); },
       "How much slower is a finding (4 times the floor, or 2 times a peer)");
   command.add_flag("--sanitize", c.sanitize, "Also run each finding under compute-sanitizer");
-  add_rig(command, a);
+  add_testbed(command, a);
 }
 
 void add_seed(CLI::App& command, Arguments& a) {
@@ -247,9 +247,9 @@ void declare_fuzz(CLI::App& app, Arguments& a) {
     }
     c.speed_limit = a.speed_limit();
     if (c.languages.contains("program")) a.expect_programs();
-    const fuzz::Rig rig = a.set_up_within(c.seconds);
+    const fuzz::Testbed testbed = a.set_up_within(c.seconds);
     fuzz::catch_stop_signals();
-    a.status = conclude(fuzz::run_campaign(rig, c), c.out);
+    a.status = conclude(fuzz::run_campaign(testbed, c), c.out);
     if (fuzz::stop_requested())
       say("Stopped. To resume, give --out " + reports::shell_word(c.out.string()));
   });
@@ -272,7 +272,7 @@ void declare_replay(CLI::App& app, Arguments& a) {
       ->needs(bisect)
       ->check(CLI::IsMember(kinds).description(""));
   command.add_flag("--in-process", a.replay.in_process, "Use no worker, for a debugger's sake");
-  add_rig(command, a);
+  add_testbed(command, a);
   command.callback([&] {
     if (fuzz::holds_only_programs(a.replay.paths)) a.expect_programs();
     a.replay.back_end = [&] {
@@ -303,14 +303,14 @@ void declare_reduce(CLI::App& app, Arguments& a) {
       command, "--read", "PATH", [&](auto& text) { a.import_options.push_back("--read=" + text); },
       "A file or folder that a script may read")
       ->trigger_on_parse();
-  add_rig(command, a);
+  add_testbed(command, a);
   const auto reduce = [&](const fs::path& file) {
     if (fuzz::holds_only_programs({&file, 1})) a.expect_programs();
-    const fuzz::Rig rig = a.set_up_within(c.seconds);
-    if (c.sanitize) fuzz::require_sanitizer(rig);
+    const fuzz::Testbed testbed = a.set_up_within(c.seconds);
+    if (c.sanitize) fuzz::require_sanitizer(testbed);
     fuzz::catch_stop_signals();
     fuzz::reduce_file(
-        rig, file, c.out,
+        testbed, file, c.out,
         {.seconds = c.seconds.value_or(c.reduce_seconds), .jobs = c.jobs, .sanitize = c.sanitize});
     a.status = kFindings;
   };
@@ -334,8 +334,8 @@ void declare_repro(CLI::App& app, Arguments& a) {
       ->check(CLI::IsMember(reports::repro_formats()));
   add_plant(command, a, "Have the repro switch on this fault");
   command.callback([&] {
-    faults::plant(a.rig.runner.faults);
-    deliver(reports::print_repro(a.format, corpus::load_case(a.file), a.rig.runner.faults));
+    faults::plant(a.testbed.runner.faults);
+    deliver(reports::print_repro(a.format, corpus::load_case(a.file), a.testbed.runner.faults));
   });
 }
 
@@ -351,7 +351,7 @@ void declare_explain(CLI::App& app, Arguments& a) {
       ->check(CLI::IsMember({"auto", "cuda", "sim"}));
   command.callback([&] {
     const Place place{a.machine.device == "cuda" && a.set_up().gpus > 0 ? 0 : Place::kSimulator};
-    deliver(fuzz::explain_case(corpus::load_case(a.file), a.rig.runner.faults, place));
+    deliver(fuzz::explain_case(corpus::load_case(a.file), a.testbed.runner.faults, place));
   });
 }
 
@@ -411,11 +411,11 @@ void declare_relist(CLI::App& app, Arguments& a) {
       *app.add_subcommand("relist", "Run the known bugs, and record their causes and this release");
   path(command, "FILE", "", a.relisting.known_bugs, "A known-bugs file")->required();
   time(command, "--time", a.relisting.seconds, "The most for learning one trigger (5m)");
-  add_rig(command, a);
+  add_testbed(command, a);
   command.callback([&] {
-    const fuzz::Rig rig = a.set_up();
+    const fuzz::Testbed testbed = a.set_up();
     fuzz::catch_stop_signals();
-    a.status = fuzz::relist(rig, a.relisting) > 0 ? kFindings : kNothingFound;
+    a.status = fuzz::relist(testbed, a.relisting) > 0 ? kFindings : kNothingFound;
   });
 }
 
@@ -425,7 +425,7 @@ void declare_export(CLI::App& app, Arguments& a) {
   path(command, "--out", "FILE", a.exporting.out, "A .py or .cpp file")->required();
   path(command, "--known", "FILE", a.exporting.known_bugs,
        "Its bugs are expected failures (the known-bugs.json beside each case)");
-  add_rig(command, a);
+  add_testbed(command, a);
   command.callback([&] {
     if (fuzz::holds_only_programs(a.exporting.paths)) a.expect_programs();
     fuzz::export_tests(a.set_up(), a.exporting);
@@ -458,7 +458,7 @@ void declare_submit(CLI::App& app, Arguments& a) {
       for (const std::string& value : given->results())
         s.fuzz_options.push_back(given->get_name() + '=' + value);
     }
-    faults::plant(a.rig.runner.faults);
+    faults::plant(a.testbed.runner.faults);
     const fuzz::CampaignSettings& c = a.campaign;
     if (!c.known_bugs.empty()) fuzz::read_known_bugs(c.known_bugs);
     if (s.gpus > 0 && a.machine.device == "auto") {
@@ -475,18 +475,18 @@ void declare_submit(CLI::App& app, Arguments& a) {
 
 int score(Arguments& a) {
   fuzz::ScoreSettings& s = a.score;
-  const fuzz::Rig rig = a.set_up();
-  s.faults = std::exchange(a.rig.runner.faults, {});
+  const fuzz::Testbed testbed = a.set_up();
+  s.faults = std::exchange(a.testbed.runner.faults, {});
   if (s.faults.empty()) {
     for (const faults::Fault& fault : faults::all()) s.faults.emplace_back(fault.name);
   }
   s.seed = a.campaign.seed.value_or(fuzz::fresh_seed());
   s.jobs = a.campaign.jobs;
   fuzz::Log log(a.json ? stderr : stdout);
-  log.line(fmt::format("Scoring {}, from seed {}. {}", reports::subject(rig.environment), s.seed,
-                       fuzz::score_heading()));
-  const std::vector<fuzz::Score> scores =
-      fuzz::score_faults(rig, s, [&](const fuzz::Score& one) { log.line(fuzz::score_row(one)); });
+  log.line(fmt::format("Scoring {}, from seed {}. {}", reports::subject(testbed.environment),
+                       s.seed, fuzz::score_heading()));
+  const std::vector<fuzz::Score> scores = fuzz::score_faults(
+      testbed, s, [&](const fuzz::Score& one) { log.line(fuzz::score_row(one)); });
   log.line(fuzz::score_totals(scores));
   if (a.json) deliver(fuzz::faults_as_json(scores) + '\n');
   const auto is_missed = [&](const fuzz::Score& one) { return one.found() < s.seeds; };
@@ -504,7 +504,7 @@ void declare_faults(CLI::App& app, Arguments& a) {
   time(command, "--reduce-time", a.score.reduce_seconds, "The most for one reduction (30s)");
   add_seed(command, a);
   add_jobs(command, a);
-  add_rig(command, a);
+  add_testbed(command, a);
   command.callback([&] {
     if (a.wants_score) {
       a.status = score(a);
@@ -516,7 +516,7 @@ void declare_faults(CLI::App& app, Arguments& a) {
 
 void declare_doctor(CLI::App& app, Arguments& a) {
   app.add_subcommand("doctor", "Show what was found on this machine, and how to mend what was not")
-      ->callback([&] { a.status = fuzz::doctor(a.rig) ? kNothingFound : kBadInput; });
+      ->callback([&] { a.status = fuzz::doctor(a.testbed) ? kNothingFound : kBadInput; });
 }
 
 int run(int count, char** words) {

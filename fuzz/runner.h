@@ -6,7 +6,7 @@
 #include <memory>
 #include <span>
 
-#include "corpus/body.h"
+#include "case_format/body.h"
 #include "fuzz/generator/generator.h"
 #include "oracles/verdict.h"
 

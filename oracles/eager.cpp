@@ -26,7 +26,7 @@ void require(bool holds, fmt::format_string<Args...> cause, Args&&... args) {
   if (!holds) throw std::runtime_error(fmt::format(cause, std::forward<Args>(args)...));
 }
 
-struct Step {
+struct EagerOp {
   const Node& node;
   const std::vector<Tensor>& operands;
   EagerContext& context;
@@ -332,13 +332,13 @@ struct Step {
 }  // namespace
 
 Tensor eager(const Node& node, const std::vector<Tensor>& operands, EagerContext& context) {
-  if (!is_fp8(node.dtype) || node.op == Op::Cast) return Step{node, operands, context}.result();
+  if (!is_fp8(node.dtype) || node.op == Op::Cast) return EagerOp{node, operands, context}.result();
   // Any other op only moves 8-bit floats, and libtorch has more kernels for bytes.
   std::vector<Tensor> bytes = operands;
   for (Tensor& operand : bytes) {
     if (operand.is_floating_point()) operand = operand.view(at::kByte);
   }
-  return Step{node, bytes, context}.result().view(to_torch(node.dtype));
+  return EagerOp{node, bytes, context}.result().view(to_torch(node.dtype));
 }
 
 }  // namespace fissure::oracles

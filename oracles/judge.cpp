@@ -89,7 +89,7 @@ struct Judge::State {
     return output;
   }
 
-  [[nodiscard]] std::vector<Written> written_by(const Run& run) const {
+  [[nodiscard]] std::vector<Written> written_by(const CallResult& run) const {
     std::vector<Written> written;
     const auto add = [&](std::string name, Value value, const View& view) {
       if (element_count(view.sizes) == 0) return;
@@ -107,14 +107,15 @@ struct Judge::State {
     return written;
   }
 
-  [[nodiscard]] std::optional<Failure> check_structure(const Run& run) const {
+  [[nodiscard]] std::optional<Failure> check_structure(const CallResult& run) const {
     if (auto failure = check_shapes(fusion, reference, run, settings.contract)) return failure;
     if (auto failure = check_aliases(fusion, inputs, reference, settings.contract, run))
       return failure;
     return check_untouched(inputs, update_targets(fusion, reference), run);
   }
 
-  std::optional<Failure> check_values(const Run& run, ElementCount& count, Verdict& verdict) {
+  std::optional<Failure> check_values(const CallResult& run, ElementCount& count,
+                                      Verdict& verdict) {
     for (const auto& [name, value, actual] : written_by(run)) {
       count.all += element_count(actual.view.sizes);
       const Bytes eager = reference.elements(value);
@@ -142,7 +143,7 @@ struct Judge::State {
     return std::nullopt;
   }
 
-  std::optional<Failure> check_repeat(const Run& first, const Run& again) {
+  std::optional<Failure> check_repeat(const CallResult& first, const CallResult& again) {
     if (auto failure = check_structure(again)) return failure;
     const std::vector<Written> before = written_by(first);
     const std::vector<Written> after = written_by(again);
@@ -177,11 +178,11 @@ struct Judge::State {
 
   std::optional<Failure> check_results(const Outcome& outcome, Verdict& verdict) {
     if (outcome.runs.empty()) return check_index_flag(outcome.raised_index_flag);
-    const Run& first = outcome.runs.front();
+    const CallResult& first = outcome.runs.front();
     ElementCount count;
     if (auto failure = check_structure(first)) return failure;
     if (auto failure = check_values(first, count, verdict)) return failure;
-    for (const Run& again : std::span(outcome.runs).subspan(1)) {
+    for (const CallResult& again : std::span(outcome.runs).subspan(1)) {
       if (auto failure = check_repeat(first, again)) return failure;
     }
     add_elements(count, has_exact_data(inputs), verdict);

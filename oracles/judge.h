@@ -29,7 +29,7 @@ struct Outcome {
 
   /// The call, from the same inputs each time. After a refusal, one run without outputs. None
   /// if the report of an index out of range came in the place of the results.
-  std::vector<Run> runs;
+  std::vector<CallResult> runs;
 
   /// Whether it reported an index out of range, if it is a target that does.
   std::optional<bool> raised_index_flag;

@@ -8,7 +8,7 @@
 #include <optional>
 #include <span>
 
-#include "corpus/data.h"
+#include "case_format/data.h"
 
 namespace fissure::oracles {
 
@@ -36,7 +36,7 @@ Inputs arguments_of(const corpus::Call& call);
 Inputs inputs_of(const corpus::Call& call);
 
 /// What a call left behind.
-struct Run {
+struct CallResult {
   /// The buffers of the inputs, in their order, and then all that the target allocated.
   std::vector<Bytes> buffers;
   std::vector<View> outputs;

@@ -181,7 +181,7 @@ class AliasRules {
   std::vector<View> targets_;
 };
 
-std::optional<Failure> check_guard_bands(const Inputs& inputs, const Run& run) {
+std::optional<Failure> check_guard_bands(const Inputs& inputs, const CallResult& run) {
   if (run.guard_bytes == 0) return std::nullopt;
   const std::vector<std::byte> intact(run.guard_bytes, *run.poison);
   for (std::size_t i = 0; i < run.buffers.size(); ++i) {
@@ -208,7 +208,7 @@ std::vector<View> update_targets(const Fusion& fusion, const Reference& referenc
 }
 
 std::optional<Failure> check_shapes(const Fusion& fusion, const Reference& reference,
-                                    const Run& run, const Contract& contract) {
+                                    const CallResult& run, const Contract& contract) {
   if (run.outputs.size() != fusion.outputs().size()) {
     return failure(FailureKind::WrongShape, expect::OutputCount{fusion.outputs().size()},
                    "there are {} outputs instead of {}", run.outputs.size(),
@@ -246,7 +246,7 @@ std::optional<Failure> check_shapes(const Fusion& fusion, const Reference& refer
 
 std::optional<Failure> check_aliases(const Fusion& fusion, const Inputs& inputs,
                                      const Reference& reference, const Contract& contract,
-                                     const Run& run) {
+                                     const CallResult& run) {
   const AliasRules rules(fusion, inputs, reference, contract);
   const auto outputs = fusion.outputs();
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -270,7 +270,7 @@ std::optional<Failure> check_aliases(const Fusion& fusion, const Inputs& inputs,
 }
 
 std::optional<Failure> check_untouched(const Inputs& inputs, std::span<const View> targets,
-                                       const Run& run) {
+                                       const CallResult& run) {
   for (std::size_t i = 0; i < inputs.buffers.size(); ++i) {
     const Bytes before = inputs.buffers[i];
     Bytes after = run.buffers[i];

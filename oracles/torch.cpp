@@ -86,7 +86,7 @@ JudgedCall judge_call(const Fusion& fusion, const std::vector<TorchArgument>& ar
     judge.emplace(fusion, inputs, settings);
   }
 
-  Run result;
+  CallResult result;
   bool raised = false;
   Outcome outcome = attempt([&] {
     try {

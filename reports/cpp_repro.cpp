@@ -6,9 +6,9 @@
 #include <cctype>
 #include <cmath>
 
+#include "case_format/speed_limit.h"
+#include "case_format/spelling.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/speed_limit.h"
-#include "corpus/spelling.h"
 
 namespace fissure::reports {
 namespace {

@@ -30,8 +30,8 @@ struct Evidence {
   std::string message;              // Without names and numbers.
   std::vector<std::string> frames;  // The innermost first, if they are the compiler's own.
 
-  std::string layer;               // Of another target: the first of its remedies that cures it.
-  std::vector<std::string> cures;  // It passes without any one of these switches.
+  std::string layer;                  // Of another target: the first of its remedies that passes.
+  std::vector<std::string> culprits;  // It passes without any one of these switches.
   Trigger trigger;
 };
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "case_format/program_text.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/program_text.h"
 #include "reports/python_source.h"
 
 namespace fissure::reports {
@@ -15,7 +15,7 @@ namespace {
 // An operand that is longer becomes "...".
 constexpr std::size_t kLongestOperand = 44;
 
-struct Term : Expression {
+struct Subexpression : Expression {
   bool is_compound = false;
 
   [[nodiscard]] std::string argument() const {
@@ -26,7 +26,7 @@ struct Term : Expression {
   }
 };
 
-Term input_term(Expressions& all) {
+Subexpression input_term(Expressions& all) {
   constexpr std::string_view kLetters = "xyzw";
   const std::size_t position = all.inputs.size();
   all.inputs.push_back(position < kLetters.size() ? std::string(1, kLetters[position])
@@ -42,7 +42,7 @@ std::string_view operator_of(Op op) {
   return kOperators.contains(op) ? kOperators.at(op) : "";
 }
 
-std::string spell(const Node& node, std::span<const Term> operands) {
+std::string spell(const Node& node, std::span<const Subexpression> operands) {
   const std::string first = operands[0].operand();
   if (const std::string_view symbol = operator_of(node.op); !symbol.empty())
     return fmt::format("{} {} {}", first, symbol, operands[1].operand());
@@ -53,7 +53,7 @@ std::string spell(const Node& node, std::span<const Term> operands) {
   const Family family = info(node.op).family;
   if (family == Family::Copy) return first + ".clone()";
   std::vector<std::string> arguments;
-  for (const Term& operand : operands) arguments.push_back(operand.argument());
+  for (const Subexpression& operand : operands) arguments.push_back(operand.argument());
   const std::string_view name = python::function_name(node.op);
   if (node.op == Op::Pad) return fmt::format("pad({}, ...)", arguments[0]);
   if (node.op == Op::Cat) return fmt::format("cat([{}])", fmt::join(arguments, ", "));
@@ -67,10 +67,10 @@ std::string spell(const Node& node, std::span<const Term> operands) {
 
 Expressions of_fusion(const Fusion& fusion) {
   Expressions all;
-  std::vector<Term> terms;
+  std::vector<Subexpression> terms;
   for (const Node& node : fusion.nodes()) {
-    Term term;
-    std::vector<Term> operands;
+    Subexpression term;
+    std::vector<Subexpression> operands;
     for (const Value operand : node.operands)
       term.reads.merge(std::set(operands.emplace_back(terms[operand.id]).reads));
     if (node.op == Op::Input) {
@@ -85,8 +85,8 @@ Expressions of_fusion(const Fusion& fusion) {
   }
   for (const Output& output : fusion.outputs()) all.outputs.push_back(terms[output.value.id]);
   for (const Update& update : fusion.updates()) {
-    const Term& target = terms[update.target.id];
-    const Term& value = terms[update.value.id];
+    const Subexpression& target = terms[update.target.id];
+    const Subexpression& value = terms[update.value.id];
     all.writes.push_back({fmt::format("{}.copy_({})", target.text, value.argument()), value.reads,
                           *target.reads.begin()});
   }
@@ -94,9 +94,9 @@ Expressions of_fusion(const Fusion& fusion) {
 }
 
 // Puts each variable's own expression in the place of its name.
-Term inlined(const std::string& text, const std::map<std::string, Term>& named) {
+Subexpression inlined(const std::string& text, const std::map<std::string, Subexpression>& named) {
   const auto is_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  Term term;
+  Subexpression term;
   for (std::size_t at = 0, end = 0; at < text.size(); at = end) {
     end = at + 1;
     while (is_word(text[at]) && end < text.size() && is_word(text[end])) ++end;
@@ -116,12 +116,13 @@ Expressions of_program(const corpus::Program& program) {
   using Form = corpus::Statement::Form;
   const corpus::ProgramText text(program);
   Expressions all;
-  std::map<std::string, Term> named;
+  std::map<std::string, Subexpression> named;
   for (const corpus::ProgramInput& input : program.inputs)
     named[text.name(input.variable)] = input_term(all);
   for (const corpus::Statement& statement : program.statements) {
     const bool assigns = statement.form == Form::Store || statement.form == Form::Augmented;
-    Term term = inlined(assigns ? text.python(statement) : text.expression(statement), named);
+    Subexpression term =
+        inlined(assigns ? text.python(statement) : text.expression(statement), named);
     term.is_compound = statement.form == Form::Operator;
     if (corpus::writes_in_place(statement)) all.writes.push_back(term);
     for (const int result : statement.results) {

@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "case_format/body.h"
 #include "compiler/check.h"
-#include "corpus/body.h"
 #include "reports/files.h"
 #include "reports/json.h"
 #include "reports/repros.h"
@@ -38,30 +38,6 @@ void from_json(const nlohmann::json& json, Failure& failure) {
 namespace fissure::reports {
 
 using nlohmann::json;
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Environment, target, device, faults, version,
-                                                commit, torch, nvrtc, driver, gpu, timeout,
-                                                tensor_bytes, compiler, python, versions)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plan, seed, shard, shards, max_ops, corpus, ops,
-                                                dtypes, languages, speed_limit)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Sample, seconds, cases, calls)
-FISSURE_JSON(Trigger, needs, properties, irrelevant, symptoms)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Evidence, kind, symptom, form, message, frames,
-                                                layer, cures, trigger)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownCase, path, evidence, fixed)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Workaround, style, disable)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownBug, signature, link, cases, fails_in,
-                                                workaround, patch)
-FISSURE_JSON(Tally, cases, passed_over, calls, inconclusive, declined, exact_data, real_data,
-             eager_outside_bounds, features, declines)
-FISSURE_JSON(Suspect, index, text, failure, history, script, original, hits, avoids)
-FISSURE_JSON(Finding, signature, hits, reductions, failure, reduced, original, before, ops,
-             elements, minimal, reduction_seconds, failures, tries, evidence, cured_like, functions,
-             explanation, kernels, sanitizer, script, script_result, origin, environment)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Run, id, plan, environment, next, open, seconds,
-                                                time_limit, time_left, cut_short, doubt, tally,
-                                                timeline, first_reached, unreached, suspects,
-                                                findings, known)
 
 namespace {
 
@@ -124,13 +100,13 @@ void upgrade_from_version_1(json& run) {
   if (known.is_null()) known = json::array();
   json findings = json::array();
   for (json& finding : run["findings"]) {
-    const json cures = finding.value("cures", json::array());
+    const json culprits = finding.value("cures", json::array());
     const bool is_own = finding.at("environment").at("target") == "fissure";
-    if (!cures.empty())
-      finding["evidence"] = is_own ? json{{"cures", cures}} : json{{"layer", cures[0]}};
+    if (!culprits.empty())
+      finding["evidence"] = is_own ? json{{"culprits", culprits}} : json{{"layer", culprits[0]}};
     for (const json& bug : known) {
       if (bug.at("signature") == finding.at("signature"))
-        finding["cured_like"].push_back(bug["cases"][0]["path"]);
+        finding["worked_around_by"].push_back(bug["cases"][0]["path"]);
     }
     findings.push_back(finding);
     for (const json& text : finding.value("alike", json::object())) {

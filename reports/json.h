@@ -18,26 +18,36 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ElementCount, all, unjudged)
 namespace fissure::reports {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Range, begin, end)
-void to_json(nlohmann::json& json, const Trigger& trigger);
-void from_json(const nlohmann::json& json, Trigger& trigger);
-void to_json(nlohmann::json& json, const Tally& tally);
-void from_json(const nlohmann::json& json, Tally& tally);
-void to_json(nlohmann::json& json, const Suspect& suspect);
-void from_json(const nlohmann::json& json, Suspect& suspect);
-void to_json(nlohmann::json& json, const Finding& finding);
-void from_json(const nlohmann::json& json, Finding& finding);
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Environment, target, device, faults, version,
+                                                commit, torch, nvrtc, driver, gpu, timeout,
+                                                tensor_bytes, compiler, python, versions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plan, seed, shard, shards, max_ops, corpus, ops,
+                                                dtypes, languages, speed_limit)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Sample, seconds, cases, calls)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Trigger, needs, properties, irrelevant, symptoms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Evidence, kind, symptom, form, message, frames,
+                                                layer, culprits, trigger)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownCase, path, evidence, fixed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Workaround, style, disable)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownBug, signature, link, cases, fails_in,
+                                                workaround, patch)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Tally, cases, passed_over, calls, inconclusive,
+                                                declined, exact_data, real_data,
+                                                eager_outside_bounds, features, declines)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Suspect, index, text, failure, history, script,
+                                                original, hits, avoids)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Finding, signature, hits, reductions, failure,
+                                                reduced, original, before, ops, elements, minimal,
+                                                reduction_seconds, failures, tries, evidence,
+                                                worked_around_by, functions, explanation, kernels,
+                                                sanitizer, script, script_result, origin,
+                                                environment)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Run, id, plan, environment, next, open, seconds,
+                                                time_limit, time_left, cut_short, doubt, tally,
+                                                timeline, first_reached, unreached, suspects,
+                                                findings, known)
 
 /// Bytes that are no UTF-8, as a crashing process may print, become U+FFFD.
 std::string to_text(const nlohmann::json& json, int indent = -1);
-
-/// For the two bodies of a type that is declared above.
-#define FISSURE_JSON(Type, ...)                                                             \
-  void to_json(nlohmann::json& nlohmann_json_j, const Type& nlohmann_json_t) {              \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))                \
-  }                                                                                         \
-  void from_json(const nlohmann::json& nlohmann_json_j, Type& nlohmann_json_t) {            \
-    const Type nlohmann_json_default_obj;                                                   \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_FROM_WITH_DEFAULT, __VA_ARGS__)) \
-  }
 
 }  // namespace fissure::reports

@@ -6,7 +6,7 @@
 
 #include "compiler/check.h"
 #include "reports/files.h"
-#include "reports/markup.h"
+#include "reports/render.h"
 
 namespace fissure::reports {
 
@@ -20,34 +20,30 @@ void require_room_for_junit(const std::filesystem::path& file) {
 
 std::string print_junit(std::string_view suite, std::span<const TestResult> results) {
   using Outcome = TestResult::Outcome;
-  Markup cases = "\n";
+  nlohmann::json cases = nlohmann::json::array();
   double seconds = 0;
   for (const TestResult& result : results) {
-    Markup body;
-    if (result.outcome != Outcome::Passed) {
-      const Literal name = result.outcome == Outcome::Failed    ? Literal("failure")
-                           : result.outcome == Outcome::Skipped ? Literal("skipped")
-                                                                : Literal("error");
-      body = tag(name, {{"message", result.reason}}, result.details);
-    }
-    const std::string time = fmt::format("{:.3f}", result.seconds);
-    cases += tag("testcase", {{"classname", suite}, {"name", result.name}, {"time", time}}, body);
-    cases += "\n";
+    const char* outcome = result.outcome == Outcome::Passed    ? ""
+                          : result.outcome == Outcome::Failed  ? "failure"
+                          : result.outcome == Outcome::Skipped ? "skipped"
+                                                               : "error";
+    cases.push_back({{"name", result.name},
+                     {"time", fmt::format("{:.3f}", result.seconds)},
+                     {"outcome", outcome},
+                     {"reason", result.reason},
+                     {"details", result.details}});
     seconds += result.seconds;
   }
   const auto count = [&](Outcome outcome) {
-    return std::to_string(std::ranges::count(results, outcome, &TestResult::outcome));
+    return std::ranges::count(results, outcome, &TestResult::outcome);
   };
-  const Markup tests = tag("testsuite",
-                           {{"name", suite},
-                            {"tests", std::to_string(results.size())},
-                            {"failures", count(Outcome::Failed)},
-                            {"errors", count(Outcome::Error)},
-                            {"skipped", count(Outcome::Skipped)},
-                            {"time", fmt::format("{:.3f}", seconds)}},
-                           cases);
-  return fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}\n",
-                     wrap("testsuites", tests).source());
+  return render("junit.xml", {{"suite", suite},
+                              {"tests", results.size()},
+                              {"failures", count(Outcome::Failed)},
+                              {"errors", count(Outcome::Error)},
+                              {"skipped", count(Outcome::Skipped)},
+                              {"time", fmt::format("{:.3f}", seconds)},
+                              {"cases", cases}});
 }
 
 }  // namespace fissure::reports

@@ -6,7 +6,7 @@
 #include <cctype>
 #include <span>
 
-#include "corpus/data.h"
+#include "case_format/data.h"
 #include "reports/title.h"
 #include "reports/trigger_words.h"
 
@@ -110,8 +110,8 @@ Facts clues_of(const Finding& finding) {
   const Evidence& evidence = finding.evidence;
   Facts clues;
   if (!evidence.layer.empty()) clues.emplace_back("Layer", as_code({evidence.layer}, ""));
-  if (!evidence.cures.empty())
-    clues.emplace_back("Passes without", as_code(evidence.cures, ", or "));
+  if (!evidence.culprits.empty())
+    clues.emplace_back("Passes without", as_code(evidence.culprits, ", or "));
   if (!evidence.frames.empty())
     clues.emplace_back("Stops in", as_code(evidence.frames, ", called by "));
   if (!finding.functions.empty()) {

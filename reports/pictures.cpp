@@ -12,6 +12,8 @@
 namespace fissure::reports {
 namespace {
 
+using nlohmann::json;
+
 constexpr int kMostOpsDrawn = 80;
 constexpr double kBoxWidth = 132;
 constexpr double kBoxHeight = 38;
@@ -27,20 +29,6 @@ struct Box {
   int row = 0;
   double x = 0;  // Of its middle, from the picture's.
 };
-
-Markup svg(double left, double width, double height, std::string_view label,
-           const Markup& content) {
-  return tag("svg",
-             {{"viewBox", fmt::format("{} 0 {} {}", left, width, height)},
-              {"width", width},
-              {"role", "img"},
-              {"aria-label", label}},
-             content);
-}
-
-Markup label(double x, double y, std::string_view css_class, std::string_view text) {
-  return tag("text", {{"x", x}, {"y", y}, {"class", css_class}}, text);
-}
 
 std::string type_of(const Node& node) {
   std::vector<std::string> sizes;
@@ -104,16 +92,14 @@ void place(std::vector<Box>& boxes) {
   }
 }
 
-Markup edge(const Box& from, const Box& to) {
+std::string edge(const Box& from, const Box& to) {
   const double top = (from.row * kRow) + kBoxHeight + 1;
   const double bottom = (to.row * kRow) + 1;
   const double bow = to.row - from.row > 1 ? std::copysign(kBow, from.x) : 0;
   const double middle = (top + bottom) / 2;
   const double slack = bow != 0 ? (bottom - top) / 2.5 : 0;
-  return tag("path", {{"class", "edge"},
-                      {"d", fmt::format("M{} {}C{} {} {} {} {} {}", from.x + (bow / 4), top,
-                                        from.x + bow, middle - slack, to.x + bow, middle + slack,
-                                        to.x + (bow / 4), bottom)}});
+  return fmt::format("M{} {}C{} {} {} {} {} {}", from.x + (bow / 4), top, from.x + bow,
+                     middle - slack, to.x + bow, middle + slack, to.x + (bow / 4), bottom);
 }
 
 // The least of 1, 2, 4, 6, 8, 10, 20, ... that is no less than `value`: its half is round too.
@@ -124,35 +110,30 @@ double round_up(double value) {
 
 }  // namespace
 
-Markup graph_picture(const Fusion& fusion) {
-  if (fusion.op_count() > kMostOpsDrawn) {
-    return wrap("p", counted(fusion.op_count(), "op") + " are too many to draw.", "muted");
-  }
+json graph_picture(const Fusion& fusion) {
+  if (fusion.op_count() > kMostOpsDrawn) return {};
   std::vector<Box> boxes = boxes_of(fusion);
   place(boxes);
-  Markup edges;
-  Markup nodes;
+  json picture = {
+      {"box_left", -kBoxWidth / 2}, {"box_width", kBoxWidth}, {"box_height", kBoxHeight}};
   double reach = 0;
   double height = 0;
   for (const Box& box : boxes) {
-    for (const int source : box.sources) edges += edge(boxes[source], box);
+    for (const int source : box.sources) picture["edges"].push_back(edge(boxes[source], box));
     const double top = (box.row * kRow) + 1;
-    nodes += wrap("g",
-                  tag("rect", {{"x", box.x - (kBoxWidth / 2)},
-                               {"y", top},
-                               {"width", kBoxWidth},
-                               {"height", kBoxHeight},
-                               {"rx", 7}}) +
-                      label(box.x, top + 16, "title", box.title) +
-                      label(box.x, top + 30, "detail", box.detail),
-                  box.kind);
+    picture["boxes"].push_back({{"x", box.x},
+                                {"y", top},
+                                {"kind", box.kind},
+                                {"title", box.title},
+                                {"detail", box.detail}});
     reach = std::max(reach, std::abs(box.x) + kBow);
     height = std::max(height, top + kBoxHeight + 1);
   }
-  return svg(-reach, 2 * reach, height, "The fusion's graph", wrap("g", edges + nodes, "graph"));
+  picture.update({{"left", -reach}, {"width", 2 * reach}, {"height", height}});
+  return picture;
 }
 
-Markup wrong_elements_picture(const oracles::Mismatch& mismatch) {
+json wrong_elements_picture(const oracles::Mismatch& mismatch) {
   if (mismatch.map.empty() || mismatch.map[0].empty()) return {};
   const auto rows = static_cast<double>(mismatch.map.size());
   const auto columns = static_cast<double>(mismatch.map[0].size());
@@ -165,40 +146,34 @@ Markup wrong_elements_picture(const oracles::Mismatch& mismatch) {
           fmt::format("M{0} {1}h{2}v{2}h-{2}z", column * cell, row * cell, cell - 1);
     }
   }
-  return svg(0, columns * cell, rows * cell, "Where the wrong elements lie",
-             tag("path", {{"class", "right"}, {"d", right}}) +
-                 tag("path", {{"class", "wrong"}, {"d", wrong}}));
+  return {{"width", columns * cell}, {"height", rows * cell}, {"right", right}, {"wrong", wrong}};
 }
 
-Markup chart(std::string_view title, std::span<const Point> points) {
-  constexpr double kLeft = 48;
-  constexpr double kRight = 330;
-  constexpr double kTop = 10;
-  constexpr double kBottom = 130;
+json chart(std::string_view title, std::span<const Point> points) {
+  constexpr double kMargin = 48;  // For the labels on the left.
+  constexpr double kWidth = 282;
+  constexpr double kHeight = 120;
   if (points.empty() || points.back().seconds <= 0) return {};
   const double seconds = points.back().seconds;
   const double most = round_up(std::ranges::max(points, {}, &Point::value).value);
-
-  Markup content;
-  for (const double part : {0.0, 0.5, 1.0}) {
-    const double y = kBottom - (part * (kBottom - kTop));
-    content += tag("path", {{"class", "grid"}, {"d", fmt::format("M{} {}H{}", kLeft, y, kRight)}});
-    content += label(kLeft - 6, y + 4, "end", with_commas(std::llround(part * most)));
-  }
-  content += label(kLeft, kBottom + 16, "start", "0") +
-             label(kRight, kBottom + 16, "end", duration(seconds));
-
+  json levels;
+  for (const double part : {0.0, 0.5, 1.0})
+    levels.push_back(
+        {{"y", (1 - part) * kHeight}, {"value", with_commas(std::llround(part * most))}});
   std::string line;
   for (const Point& point : points) {
-    line += fmt::format(" {:.1f},{:.1f}", kLeft + (point.seconds / seconds * (kRight - kLeft)),
-                        kBottom - (point.value / most * (kBottom - kTop)));
+    line += fmt::format(" {:.1f},{:.1f}", point.seconds / seconds * kWidth,
+                        (1 - (point.value / most)) * kHeight);
   }
-  const std::string area = fmt::format("{0},{1}{2} {3},{1}", kLeft, kBottom, line, kRight);
-  content += tag("polygon", {{"class", "area"}, {"points", area}});
-  content += tag("polyline", {{"class", "line"}, {"points", line}});
-  return wrap("figure",
-              wrap("figcaption", title) + svg(0, kRight + 4, kBottom + 22, title, content),
-              "chart");
+  return {{"title", title},
+          {"margin", kMargin},
+          {"width", kWidth},
+          {"height", kHeight},
+          {"outer_width", kMargin + kWidth + 4},
+          {"outer_height", kHeight + 32},
+          {"levels", levels},
+          {"duration", duration(seconds)},
+          {"line", line}};
 }
 
 }  // namespace fissure::reports

@@ -1,18 +1,19 @@
-// The page's pictures, as inline SVG that takes its colours from the page's style sheet.
+// The geometry of the page's pictures, as the values for the SVG templates of reports/templates.
+// Each is null if there is nothing to draw.
 #pragma once
 
+#include <nlohmann/json.hpp>
 #include <span>
 
-#include "corpus/case.h"
+#include "case_format/case.h"
 #include "oracles/verdict.h"
-#include "reports/markup.h"
 
 namespace fissure::reports {
 
-/// Inputs at the top and outputs at the bottom. A graph too large to read gets a sentence instead.
-Markup graph_picture(const Fusion& fusion);
+/// Inputs at the top and outputs at the bottom. A graph too large to read is not drawn.
+nlohmann::json graph_picture(const Fusion& fusion);
 
-Markup wrong_elements_picture(const oracles::Mismatch& mismatch);
+nlohmann::json wrong_elements_picture(const oracles::Mismatch& mismatch);
 
 struct Point {
   double seconds = 0;
@@ -20,6 +21,6 @@ struct Point {
 };
 
 /// A line over time, from zero on both axes.
-Markup chart(std::string_view title, std::span<const Point> points);
+nlohmann::json chart(std::string_view title, std::span<const Point> points);
 
 }  // namespace fissure::reports

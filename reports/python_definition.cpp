@@ -6,10 +6,10 @@
 #include <array>
 #include <map>
 
+#include "case_format/data.h"
+#include "case_format/spelling.h"
 #include "compiler/graph/allocation_axes.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/data.h"
-#include "corpus/spelling.h"
 #include "reports/python_source.h"
 
 namespace fissure::reports::python {

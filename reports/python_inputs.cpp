@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "corpus/data.h"
-#include "corpus/spelling.h"
+#include "case_format/data.h"
+#include "case_format/spelling.h"
 #include "reports/python_source.h"
 
 namespace fissure::reports::python {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "corpus/program_text.h"
+#include "case_format/program_text.h"
 #include "reports/python_source.h"
 
 namespace fissure::reports::python {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <sstream>
 
+#include "case_format/spelling.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/spelling.h"
 #include "reports/python_inputs.h"
 #include "reports/python_jax.h"
 #include "reports/python_program.h"

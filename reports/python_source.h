@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "corpus/case.h"
+#include "case_format/case.h"
 
 namespace fissure::reports::python {
 

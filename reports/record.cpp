@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "corpus/data.h"
+#include "case_format/data.h"
 
 namespace fissure::reports {
 namespace {

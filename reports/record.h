@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "corpus/case.h"
+#include "case_format/case.h"
 #include "oracles/verdict.h"
 #include "reports/evidence.h"
 
@@ -116,7 +116,7 @@ struct Finding {
   int tries = 0;
 
   Evidence evidence;
-  std::set<std::string> cured_like;    // Known bugs, by name, whose workaround or patch cures it.
+  std::set<std::string> worked_around_by;  // Known bugs, by name, whose workaround or patch passes.
   std::vector<std::string> functions;  // Of a compiler in Python: those that only this case runs.
 
   std::string explanation;

@@ -1,7 +1,7 @@
 // The Python that times a call: for the worker of a target, and as the repro of a slow case.
 #pragma once
 
-#include "corpus/speed_limit.h"
+#include "case_format/speed_limit.h"
 
 namespace fissure::reports {
 

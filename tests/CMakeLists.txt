@@ -1,5 +1,5 @@
 find_package(GTest REQUIRED)
 
-foreach(folder compiler corpus oracles reports fuzz cli python docs)
+foreach(folder compiler case_format oracles reports fuzz cli python docs)
   add_subdirectory(${folder})
 endforeach()

@@ -9,7 +9,7 @@
 
 namespace fissure {
 
-/// Where a Size lies among the values that a Program computes.
+/// Where a Size lies among the values that a SizeProgram computes.
 using Slot = std::int32_t;
 
 inline Dims values_at(std::span<const Slot> slots, const std::int64_t* values) {
@@ -18,7 +18,7 @@ inline Dims values_at(std::span<const Slot> slots, const std::int64_t* values) {
   return picked;
 }
 
-class Program {
+class SizeProgram {
  public:
   [[nodiscard]] std::size_t slots() const { return initial_.size(); }
 
@@ -52,7 +52,7 @@ class Program {
   }
 
  private:
-  friend class ProgramBuilder;
+  friend class SizeProgramBuilder;
   enum class Code : std::uint8_t { Read, Add, Multiply, Compute, Check };
   struct Operation {
     Code code = Code::Read;
@@ -69,25 +69,25 @@ class Program {
   std::vector<Operation> operations_;
 };
 
-class ProgramBuilder {
+class SizeProgramBuilder {
  public:
   void check(const Guard& guard);
   Slot slot_of(Size size);
   std::vector<Slot> slots_of(std::span<const Size> sizes);
-  Program finish() { return std::move(program_); }
+  SizeProgram finish() { return std::move(program_); }
 
  private:
   Slot& slot_for(const Factor& factor);
   void add_factors(Size size);
   Slot combine(Size size);
   Slot literal(std::int64_t value);
-  Slot arithmetic(Program::Code code, Slot a, Slot b);
-  Slot append(Program::Operation operation);
+  Slot arithmetic(SizeProgram::Code code, Slot a, Slot b);
+  Slot append(SizeProgram::Operation operation);
 
-  Program program_;
+  SizeProgram program_;
   std::vector<Slot> factors_;  // By id; 0 until it is computed.
   std::unordered_map<std::int64_t, Slot> literals_;
-  std::map<std::tuple<Program::Code, Slot, Slot>, Slot> results_;
+  std::map<std::tuple<SizeProgram::Code, Slot, Slot>, Slot> results_;
 };
 
 }  // namespace fissure

@@ -48,7 +48,7 @@ struct Plan {
   int device = Place::kSimulator;
   bool deterministic = false;
   DeviceDescription description;
-  Program program;
+  SizeProgram program;
   std::vector<Slot> bytes;  // Per buffer. The first buffers are the arguments, and have none.
   std::vector<Task> tasks;
   std::vector<Output> outputs;

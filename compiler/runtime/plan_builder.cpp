@@ -3,7 +3,7 @@
 namespace fissure {
 namespace {
 
-Plan::View view_of(ProgramBuilder& program, int buffer, DType dtype, const Strided& view) {
+Plan::View view_of(SizeProgramBuilder& program, int buffer, DType dtype, const Strided& view) {
   // An axis of size 1 may have any stride, and gets the one that its neighbour suggests.
   Sizes strides = view.strides;
   for (std::size_t axis = strides.size(); axis-- > 0;) {
@@ -14,7 +14,7 @@ Plan::View view_of(ProgramBuilder& program, int buffer, DType dtype, const Strid
           program.slot_of(view.offset)};
 }
 
-Plan::View whole(ProgramBuilder& program, const Segmentation& segmentation, int number,
+Plan::View whole(SizeProgramBuilder& program, const Segmentation& segmentation, int number,
                  DType dtype) {
   Strided view = {segmentation.buffers[number].shape, segmentation.buffers[number].strides};
   if (is_complex(dtype)) {
@@ -25,7 +25,7 @@ Plan::View whole(ProgramBuilder& program, const Segmentation& segmentation, int 
   return view_of(program, number, dtype, view);
 }
 
-Plan::Task library_task(ProgramBuilder& program, const Graph& graph,
+Plan::Task library_task(SizeProgramBuilder& program, const Graph& graph,
                         const Segmentation& segmentation, const Stage& stage) {
   const Step& step = graph.steps[stage.step];
   Plan::Library library{step.op,
@@ -82,7 +82,7 @@ void build_plan(Plan& plan, const Fusion& fusion, const Aliases& aliases, const 
                 const Segmentation& segmentation, std::vector<Work> work,
                 std::span<const Guard> guards) {
   // Guards come first, so that a plan that doesn't fit is given up early.
-  ProgramBuilder program;
+  SizeProgramBuilder program;
   for (const Guard& guard : guards) program.check(guard);
 
   for (Work& item : work) {

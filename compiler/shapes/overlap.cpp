@@ -16,7 +16,7 @@ namespace {
 constexpr std::int64_t kMaxSteps = std::int64_t{1} << 22;
 
 /// stride * i, for any i from 0 to `last`.
-struct Term {
+struct Progression {
   std::int64_t stride;
   std::int64_t last;
 };
@@ -34,9 +34,9 @@ std::int64_t modular_inverse(std::int64_t a, std::int64_t modulus) {
 
 class Sums {
  public:
-  explicit Sums(std::vector<Term> terms) {
-    std::ranges::sort(terms, {}, &Term::stride);
-    for (const Term& term : terms) {
+  explicit Sums(std::vector<Progression> terms) {
+    std::ranges::sort(terms, {}, &Progression::stride);
+    for (const Progression& term : terms) {
       if (term.stride == 0 || term.last == 0) continue;
       // A term that continues the run of a smaller one, without a gap, only lengthens it.
       const auto run = std::ranges::find_if(levels_, [&](const Level& smaller) {
@@ -74,7 +74,7 @@ class Sums {
   }
 
  private:
-  struct Level : Term {
+  struct Level : Progression {
     std::int64_t reach_below = 0;  // The largest sum of the smaller terms.
     std::int64_t divisor = 1;      // Of every sum of this term and the smaller ones.
     std::int64_t period = 1;       // Between the i that leave a rest which the smaller ones divide.
@@ -156,7 +156,7 @@ Overlap overlap_of(const TensorRef& a, const TensorRef& b) {
 
   // Walk a forward from its first byte and b backward from its last. They meet if the two walks,
   // with some bytes within the two elements, add up to the way between those ends.
-  std::vector<Term> terms;
+  std::vector<Progression> terms;
   for (const TensorRef* tensor : {&a, &b}) {
     for (std::size_t axis = 0; axis < tensor->sizes.size(); ++axis) {
       if (tensor->sizes[axis] == 1) continue;
@@ -175,10 +175,10 @@ bool overlaps_itself(const TensorRef& tensor) {
   if (span_bytes(tensor) == 0 || strides_nest(tensor)) return false;
 
   // Two indices first differ on some axis, by 1 to `last`, and on each later one by -last to last.
-  std::vector<Term> later;
+  std::vector<Progression> later;
   std::int64_t later_reach = 0;
   for (std::size_t axis = tensor.sizes.size(); axis-- > 0;) {
-    const Term term = {tensor.strides[axis], tensor.sizes[axis] - 1};
+    const Progression term = {tensor.strides[axis], tensor.sizes[axis] - 1};
     if (term.last == 0) continue;
     later.push_back({term.stride, term.last - 1});
     if (Sums(later).contains(later_reach - term.stride)) return true;

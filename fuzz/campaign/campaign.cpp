@@ -46,27 +46,28 @@ Descriptor lock_folder(const fs::path& folder) {
          folder.string());
 }
 
-Run new_run(const Rig& rig, const CampaignSettings& settings) {
+Run new_run(const Testbed& testbed, const CampaignSettings& settings) {
   std::set<std::string> languages = settings.languages;
   if (languages.empty())
-    languages = settings.speed_limit.empty() ? rig.generator.languages : reports::Plan().languages;
+    languages =
+        settings.speed_limit.empty() ? testbed.generator.languages : reports::Plan().languages;
   Run run{.id = fmt::format("{:08x}{:08x}", fresh_seed(), fresh_seed()),
           .plan = {.seed = settings.seed.value_or(fresh_seed()),
                    .shard = settings.shard,
                    .shards = settings.shards,
-                   .max_ops = settings.max_ops.value_or(rig.generator.max_ops),
+                   .max_ops = settings.max_ops.value_or(testbed.generator.max_ops),
                    .ops = settings.ops,
                    .dtypes = settings.dtypes,
                    .languages = languages,
                    .speed_limit = settings.speed_limit},
           .unreached = all_case_features()};
-  if (rig.is_own_compiler()) {
+  if (testbed.is_own_compiler()) {
     for (const std::string_view feature : plan_features()) run.unreached.emplace(feature);
   }
   return run;
 }
 
-Run resumed_run(const Rig& rig, const CampaignSettings& settings) {
+Run resumed_run(const Testbed& testbed, const CampaignSettings& settings) {
   Record record = reports::load_campaign(settings.out);
   if (record.merged) {
     refuse("{}: this is a merged report, which can't be resumed; give another --out",
@@ -93,9 +94,9 @@ Run resumed_run(const Rig& rig, const CampaignSettings& settings) {
   }
   require("--shard", fmt::format("{}/{}", run.plan.shard, run.plan.shards),
           fmt::format("{}/{}", settings.shard, settings.shards));
-  require("--target", run.environment.target, rig.environment.target);
-  require("--device", run.environment.device, rig.environment.device);
-  require("--plant", list(run.environment.faults), list(rig.environment.faults));
+  require("--target", run.environment.target, testbed.environment.target);
+  require("--device", run.environment.device, testbed.environment.device);
+  require("--plant", list(run.environment.faults), list(testbed.environment.faults));
   return std::move(run);
 }
 
@@ -115,12 +116,13 @@ void require_same_corpus(Run& run, const CaseSource& source, const fs::path& out
 
 // A campaign that has nothing left to do would give last night's verdict on tonight's build.
 // Another compiler, or a tree with changes, may have been built again under the same version.
-void repeat_unless_same_build(Run& run, std::int64_t end, const Rig& rig) {
+void repeat_unless_same_build(Run& run, std::int64_t end, const Testbed& testbed) {
   const auto build = [](const reports::Environment& on) {
     return std::tie(on.commit, on.torch, on.nvrtc, on.driver);
   };
-  const bool is_same = rig.is_own_compiler() && !rig.environment.commit.ends_with("-dirty") &&
-                       build(run.environment) == build(rig.environment);
+  const bool is_same = testbed.is_own_compiler() &&
+                       !testbed.environment.commit.ends_with("-dirty") &&
+                       build(run.environment) == build(testbed.environment);
   if (!is_same && run.next >= end && run.open.empty() && run.suspects.empty() && end > 0)
     run.open.push_back({0, end});
 }
@@ -131,7 +133,7 @@ void reopen_findings(Run& run) {
   std::erase_if(run.findings, [&](reports::Finding& finding) {
     if (finding.evidence.form.empty()) {
       finding.evidence = evidence_in(finding);
-      finding.cured_like.clear();
+      finding.worked_around_by.clear();
     }
     if (finding.reductions > 0 || finding.tries > 0 || known_bug_of(finding, run.known) != nullptr)
       return false;
@@ -155,34 +157,34 @@ std::int64_t set_limits(Run& run, const CampaignSettings& settings, const CaseSo
 
 }  // namespace
 
-reports::Summary run_campaign(const Rig& rig, const CampaignSettings& settings) {
-  if (settings.sanitize) require_sanitizer(rig);
+reports::Summary run_campaign(const Testbed& testbed, const CampaignSettings& settings) {
+  if (settings.sanitize) require_sanitizer(testbed);
   reports::require_room_for_campaign(settings.out);
   const Descriptor lock = lock_folder(settings.out);
   const bool resumes = reports::holds_campaign(settings.out);
-  Record record{.runs = {resumes ? resumed_run(rig, settings) : new_run(rig, settings)}};
+  Record record{.runs = {resumes ? resumed_run(testbed, settings) : new_run(testbed, settings)}};
   Run& run = record.runs[0];
 
-  if (!run.plan.speed_limit.empty() && rig.environment.device == "sim")
+  if (!run.plan.speed_limit.empty() && testbed.environment.device == "sim")
     refuse("--slow needs a GPU, since the simulator's time says nothing of a kernel's");
-  const CaseSource source(run.plan, rig.generator, settings.corpus);
+  const CaseSource source(run.plan, testbed.generator, settings.corpus);
   const std::int64_t end = set_limits(run, settings, source);
   if (resumes) {
     require_same_corpus(run, source, settings.out);
     reports::adopt_legacy_files(settings.out);
-    repeat_unless_same_build(run, end, rig);
+    repeat_unless_same_build(run, end, testbed);
   }
   run.plan.corpus = source.corpus_digest();
-  run.environment = rig.environment;
+  run.environment = testbed.environment;
   run.known.clear();
   if (!settings.known_bugs.empty()) run.known = read_known_bugs(settings.known_bugs);
-  require_usable_cures(rig, run.known, settings.known_bugs);
+  require_usable_workarounds(testbed, run.known, settings.known_bugs);
   reopen_findings(run);
   run.cut_short = true;
 
   Log log(settings.log);
   log.line(fmt::format("{} {}. Seed {}, {}, folder {}", resumes ? "Resuming" : "Fuzzing",
-                       reports::subject(rig.environment), run.plan.seed,
+                       reports::subject(testbed.environment), run.plan.seed,
                        reports::counted(settings.jobs, "job"), settings.out.string()));
   if (const std::vector<fs::path>& others = source.left_out(); !others.empty()) {
     log.line(fmt::format("Leaving out {} of the corpus with text that is no case, such as {}",
@@ -201,7 +203,7 @@ reports::Summary run_campaign(const Rig& rig, const CampaignSettings& settings) 
     page_written_at = now();
   };
   save();
-  supervise(rig, source, settings, end, run, save);
+  supervise(testbed, source, settings, end, run, save);
   reports::Summary summary = summarize(record);
   reports::write_reports(summary, settings.out);
   return summary;

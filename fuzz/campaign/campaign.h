@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "fuzz/campaign/rig.h"
+#include "fuzz/campaign/testbed.h"
 #include "fuzz/process/process.h"
 #include "reports/summary.h"
 
@@ -23,7 +23,8 @@ struct CampaignSettings {
   std::optional<double> seconds;      // A command that was cut short resumes with what it had left.
   std::optional<std::int64_t> cases;  // Over all resumptions and all shards.
 
-  // By default those of the campaign in `out`, and for a new one a fresh seed and the rig's limit.
+  // By default those of the campaign in `out`, and for a new one a fresh seed and the testbed's
+  // limit.
   std::optional<std::uint64_t> seed;
   std::optional<int> max_ops;
   std::set<std::string> ops;  // As in a Plan.
@@ -42,7 +43,7 @@ struct CampaignSettings {
 };
 
 /// Runs or resumes the campaign in `settings.out`, until its limit or `stop_requested`.
-reports::Summary run_campaign(const Rig& rig, const CampaignSettings& settings);
+reports::Summary run_campaign(const Testbed& testbed, const CampaignSettings& settings);
 
 reports::Record load_campaigns(const std::vector<std::filesystem::path>& folders);
 

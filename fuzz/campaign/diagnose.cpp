@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::string_view kSanitizer = "compute-sanitizer";
 
-// Without one of these so much else changes that it cures other parts' bugs too, the last the most.
+// Without one of these so much else changes that it hides other parts' bugs too, the last the most.
 constexpr std::array<std::string_view, 7> kBroadSwitches = {
     "split", "persistent", "reduction", "vectorize", "pointwise", "merge", "inline"};
 
@@ -63,7 +63,9 @@ class ExaminingRunner : public Runner {
   std::shared_ptr<Hook> faults_;
 };
 
-double patience(const Rig& rig, double seconds) { return std::min(seconds, rig.deadline - now()); }
+double patience(const Testbed& testbed, double seconds) {
+  return std::min(seconds, testbed.deadline - now());
+}
 
 }  // namespace
 
@@ -93,16 +95,17 @@ std::string explain_case(const corpus::Case& test_case, const std::vector<std::s
   return text;
 }
 
-Rig examining(Rig rig) {
-  rig.make_runner = [make = rig.make_runner](const RunnerSettings& settings) {
+Testbed examining(Testbed testbed) {
+  testbed.make_runner = [make = testbed.make_runner](const RunnerSettings& settings) {
     return std::make_unique<ExaminingRunner>(make(settings), faults::plant(settings.faults));
   };
-  return rig;
+  return testbed;
 }
 
-void explain_into(reports::Finding& finding, const Rig& rig, const corpus::Case& test_case) {
+void explain_into(reports::Finding& finding, const Testbed& testbed,
+                  const corpus::Case& test_case) {
   const auto plan = [&] {
-    Executable executable = compile(test_case, rig.runner.faults);
+    Executable executable = compile(test_case, testbed.runner.faults);
     Explanation last;
     // The earlier calls come first, since the failing one may reuse a plan of theirs.
     for (int i = 0; i <= finding.failure.call; ++i) {
@@ -115,7 +118,7 @@ void explain_into(reports::Finding& finding, const Rig& rig, const corpus::Case&
   };
   try {
     finding.kernels =
-        decode<std::vector<std::string>>(compute_apart(plan, patience(rig, rig.timeout)));
+        decode<std::vector<std::string>>(compute_apart(plan, patience(testbed, testbed.timeout)));
     finding.explanation = finding.kernels.back();
     finding.kernels.pop_back();
   } catch (const Error& error) {
@@ -133,22 +136,23 @@ std::vector<std::string> switches_by_reach() {
   return names;
 }
 
-std::string sanitize(const Rig& rig, std::span<const corpus::Case> before,
+std::string sanitize(const Testbed& testbed, std::span<const corpus::Case> before,
                      const corpus::Case& test_case) {
   std::vector<std::string> command = {std::string(kSanitizer), this_program(),  "replay",
                                       "--in-process",          "--device=cuda", "--target",
-                                      rig.runner.target};
-  if (!rig.environment.python.empty()) command.push_back("--python=" + rig.environment.python);
-  for (const std::string& fault : rig.runner.faults) command.push_back("--plant=" + fault);
+                                      testbed.runner.target};
+  if (!testbed.environment.python.empty())
+    command.push_back("--python=" + testbed.environment.python);
+  for (const std::string& fault : testbed.runner.faults) command.push_back("--plant=" + fault);
   std::vector<NamelessFile> files;
   for (const corpus::Case& earlier : before) files.emplace_back(corpus::print_case(earlier));
   files.emplace_back(corpus::print_case(test_case));
   for (const NamelessFile& file : files) command.push_back(file.path());
-  return run_program(command, patience(rig, kPatienceSeconds)).output;
+  return run_program(command, patience(testbed, kPatienceSeconds)).output;
 }
 
-void require_sanitizer(const Rig& rig) {
-  if (rig.runner.device != DeviceKind::Cuda) {
+void require_sanitizer(const Testbed& testbed) {
+  if (testbed.runner.device != DeviceKind::Cuda) {
     refuse("--sanitize needs --device cuda; the simulator always makes those checks itself");
   }
   run_program({std::string(kSanitizer), "--version"}, kPatienceSeconds);

@@ -12,7 +12,7 @@ namespace fissure::fuzz {
 namespace {
 
 // What goes wrong when a small case is run, or nothing.
-std::string trial(const Rig& base, std::string_view device) {
+std::string trial(const Testbed& base, std::string_view device) {
   constexpr std::string_view kCase = R"(fissure 1
 x = input f32[?, ?]
 y = sum(x, axes=[1])
@@ -53,7 +53,7 @@ bool has_program(const std::string& name) {
 
 }  // namespace
 
-bool doctor(const Rig& rig, std::FILE* log_file) {
+bool doctor(const Testbed& testbed, std::FILE* log_file) {
   Log log(log_file);
   bool works = true;
   const auto show = [&](std::string_view what, const std::string& found,
@@ -72,14 +72,15 @@ bool doctor(const Rig& rig, std::FILE* log_file) {
   show("NVRTC",
        fmt::format("{}, {}", cuda::nvrtc_version(), loaded_library("libnvrtc.so").string()),
        nvrtc_trial());
-  show("Simulator", "runs a case", trial(rig, "sim"));
+  show("Simulator", "runs a case", trial(testbed, "sim"));
 
   const cuda::DriverStatus driver = probe_driver();
   show("Driver", driver.version.empty() ? "none" : "CUDA " + driver.version);
   if (driver.gpus.empty()) {
     show("GPU", "none, so cases run on the simulator: " + driver.problem);
   } else {
-    show("GPU", fmt::format("{}; runs a case", fmt::join(driver.gpus, ", ")), trial(rig, "cuda"));
+    show("GPU", fmt::format("{}; runs a case", fmt::join(driver.gpus, ", ")),
+         trial(testbed, "cuda"));
   }
   show("compute-sanitizer", has_program("compute-sanitizer")
                                 ? "found"

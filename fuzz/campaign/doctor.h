@@ -3,11 +3,11 @@
 
 #include <cstdio>
 
-#include "fuzz/campaign/rig.h"
+#include "fuzz/campaign/testbed.h"
 
 namespace fissure::fuzz {
 
 /// Prints what was found, and how to mend what was not. Returns whether cases can be run.
-bool doctor(const Rig& rig, std::FILE* log = stdout);
+bool doctor(const Testbed& testbed, std::FILE* log = stdout);
 
 }  // namespace fissure::fuzz

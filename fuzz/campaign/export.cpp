@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "case_format/speed_limit.h"
 #include "compiler/check.h"
-#include "corpus/speed_limit.h"
 #include "fuzz/campaign/inspector.h"
 #include "fuzz/campaign/known_bugs.h"
 #include "fuzz/campaign/log.h"
@@ -20,8 +20,8 @@ namespace fs = std::filesystem;
 
 class Exporter {
  public:
-  Exporter(const Rig& rig, const ExportSettings& settings)
-      : rig_(rig), settings_(settings), sandbox_(rig) {}
+  Exporter(const Testbed& testbed, const ExportSettings& settings)
+      : testbed_(testbed), settings_(settings), sandbox_(testbed) {}
 
   reports::ExportedTest test_of(const fs::path& file) {
     const bool is_finding = file.filename() == "case.fusion";
@@ -31,7 +31,7 @@ class Exporter {
     const oracles::Verdict verdict = unless_invalid(sandbox_.judge(test.test_case), file);
     if (verdict.failure) {
       const reports::KnownBug* bug =
-          recognize(test.test_case, *verdict.failure, known_beside(file), sandbox_, rig_);
+          recognize(test.test_case, *verdict.failure, known_beside(file), sandbox_, testbed_);
       if (bug != nullptr) test.known_as = bug->link.empty() ? bug->signature : bug->link;
       fails_ += bug == nullptr ? 1 : 0;
     } else if (!verdict.is_conclusive()) {
@@ -40,9 +40,9 @@ class Exporter {
     }
     if (corpus::is_timed(test.test_case)) {
       test.script = verdict.script;
-    } else if (rig_.is_own_compiler()) {
-      test.script =
-          reports::python_repro(test.test_case, rig_.runner.faults, rig_.environment.device);
+    } else if (testbed_.is_own_compiler()) {
+      test.script = reports::python_repro(test.test_case, testbed_.runner.faults,
+                                          testbed_.environment.device);
     } else {
       test.script = verdict.failure ? verdict.script
                                     : Inspector(sandbox_).with_expected_values(verdict.script);
@@ -61,7 +61,7 @@ class Exporter {
     return lists_[list];
   }
 
-  const Rig& rig_;
+  const Testbed& testbed_;
   const ExportSettings& settings_;
   Sandbox sandbox_;
   std::map<fs::path, std::vector<reports::KnownBug>> lists_;
@@ -70,13 +70,14 @@ class Exporter {
 
 }  // namespace
 
-void export_tests(const Rig& rig, const ExportSettings& settings) {
+void export_tests(const Testbed& testbed, const ExportSettings& settings) {
   const fs::path& out = settings.out;
   const bool is_cpp = out.extension() == ".cpp" || out.extension() == ".cc";
   if (!is_cpp && out.extension() != ".py")
     refuse("{}: give a name that ends in .py for pytest, or in .cpp for GoogleTest", out.string());
-  if (is_cpp && !rig.is_own_compiler())
-    refuse("the target {} is called from Python; give a name that ends in .py", rig.runner.target);
+  if (is_cpp && !testbed.is_own_compiler())
+    refuse("the target {} is called from Python; give a name that ends in .py",
+           testbed.runner.target);
   if (fs::exists(out) && !reports::is_exported(reports::read_file(out)))
     refuse("{}: this would be overwritten; give another --out", out.string());
 
@@ -89,15 +90,15 @@ void export_tests(const Rig& rig, const ExportSettings& settings) {
     return is_in_finding && file.filename() != "case.fusion" &&
            std::ranges::count(settings.paths, file) == 0;
   });
-  Exporter exporter(rig, settings);
+  Exporter exporter(testbed, settings);
   Log log(settings.log);
   std::vector<reports::ExportedTest> tests;
   for (const fs::path& file : files) {
     log.status([&] { return file.string(); });
     tests.push_back(exporter.test_of(file));
   }
-  reports::write_file(out, is_cpp ? reports::googletest_file(tests, rig.environment)
-                                  : reports::pytest_file(tests, rig.timeout));
+  reports::write_file(out, is_cpp ? reports::googletest_file(tests, testbed.environment)
+                                  : reports::pytest_file(tests, testbed.timeout));
   const auto having = [&](std::string reports::ExportedTest::* reason) {
     return std::ranges::count_if(tests, [&](auto& test) { return !(test.*reason).empty(); });
   };

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "fuzz/campaign/rig.h"
+#include "fuzz/campaign/testbed.h"
 
 namespace fissure::fuzz {
 
@@ -17,6 +17,6 @@ struct ExportSettings {
 
 /// Runs each case, to learn what its test is to check and whether it fails as a known bug. Throws
 /// UserError if a case is invalid, or if `out` exists and was not written by this.
-void export_tests(const Rig& rig, const ExportSettings& settings);
+void export_tests(const Testbed& testbed, const ExportSettings& settings);
 
 }  // namespace fissure::fuzz

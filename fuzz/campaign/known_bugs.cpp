@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/check.h"
-#include "fuzz/campaign/cures.h"
+#include "fuzz/campaign/culprits.h"
 #include "fuzz/campaign/diagnose.h"
 #include "fuzz/campaign/inspector.h"
 #include "fuzz/triage/evidence.h"
@@ -70,10 +70,11 @@ std::string note_on_missing_evidence(std::span<const KnownBug> bugs, const fs::p
       reports::counted(count, "listed case"), reports::shell_word(file.string()));
 }
 
-void require_usable_cures(const Rig& rig, std::span<const KnownBug> bugs, const fs::path& file) {
+void require_usable_workarounds(const Testbed& testbed, std::span<const KnownBug> bugs,
+                                const fs::path& file) {
   std::optional<std::vector<std::string>> switches;
-  if (rig.is_own_compiler()) switches = switches_by_reach();
-  Sandbox sandbox(rig);
+  if (testbed.is_own_compiler()) switches = switches_by_reach();
+  Sandbox sandbox(testbed);
   for (const KnownBug& bug : bugs) {
     for (const std::string& name : bug.workaround.disable) {
       if (!switches) switches = Inspector(sandbox).switches();
@@ -82,7 +83,7 @@ void require_usable_cures(const Rig& rig, std::span<const KnownBug> bugs, const 
                file.string(), bug.name(), name);
     }
     if (bug.patch.empty()) continue;
-    if (rig.is_own_compiler())
+    if (testbed.is_own_compiler())
       refuse("{}: {} has a patch, which only a target in Python can take", file.string(),
              bug.name());
     try {
@@ -95,25 +96,29 @@ void require_usable_cures(const Rig& rig, std::span<const KnownBug> bugs, const 
 }
 
 const KnownBug* recognize(const corpus::Case& test_case, const oracles::Failure& failure,
-                          std::span<const KnownBug> bugs, Sandbox& sandbox, const Rig& rig) {
+                          std::span<const KnownBug> bugs, Sandbox& sandbox,
+                          const Testbed& testbed) {
   const Evidence found = evidence_of(test_case, failure);
   const auto is_it = [&](const reports::KnownCase& listed) {
     return is_same_failure(listed.evidence, found) &&
-           (!found.frames.empty() || has_same_cures(sandbox, rig, test_case, listed.evidence));
+           (!found.frames.empty() ||
+            has_same_culprits(sandbox, testbed, test_case, listed.evidence));
   };
   const auto bug = std::ranges::find_if(
       bugs, [&](const KnownBug& one) { return std::ranges::any_of(one.cases, is_it); });
   return bug == bugs.end() ? nullptr : &*bug;
 }
 
-Rechecked recheck(const Rig& rig, const fs::path& case_file, std::span<const KnownBug> bugs) {
+Rechecked recheck(const Testbed& testbed, const fs::path& case_file,
+                  std::span<const KnownBug> bugs) {
   const corpus::Case test_case = corpus::load_case(case_file);
-  Sandbox sandbox(rig);
+  Sandbox sandbox(testbed);
   for (int i = 0; i < kPassesToBeFixed; ++i) {
     const oracles::Verdict verdict = sandbox.judge(test_case);
     if (verdict.failure && lacks_resources(*verdict.failure)) return {};
     unless_invalid(verdict, case_file);
-    if (verdict.failure && recognize(test_case, *verdict.failure, bugs, sandbox, rig) == nullptr) {
+    if (verdict.failure &&
+        recognize(test_case, *verdict.failure, bugs, sandbox, testbed) == nullptr) {
       return {.changed = {{.text = corpus::print_case(test_case),
                            .failure = *verdict.failure,
                            .script = verdict.script}}};

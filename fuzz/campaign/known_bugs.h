@@ -20,17 +20,17 @@ std::string note_on_missing_evidence(std::span<const reports::KnownBug> bugs,
                                      const std::filesystem::path& file);
 
 /// Throws UserError if a workaround names a switch that the target lacks, or a patch can't be run.
-void require_usable_cures(const Rig& rig, std::span<const reports::KnownBug> bugs,
-                          const std::filesystem::path& file);
+void require_usable_workarounds(const Testbed& testbed, std::span<const reports::KnownBug> bugs,
+                                const std::filesystem::path& file);
 
 /// The bug whose failure this is, as far as can be told without a reduction, or null. A listed case
-/// is known only while it fails as it did, and the same switches cure it.
+/// is known only while it fails as it did, and passes without the same switches.
 const reports::KnownBug* recognize(const corpus::Case& test_case, const oracles::Failure& failure,
                                    std::span<const reports::KnownBug> bugs, Sandbox& sandbox,
-                                   const Rig& rig);
+                                   const Testbed& testbed);
 
 /// Runs a listed case, often enough that a flaky bug is seldom called fixed.
-Rechecked recheck(const Rig& rig, const std::filesystem::path& case_file,
+Rechecked recheck(const Testbed& testbed, const std::filesystem::path& case_file,
                   std::span<const reports::KnownBug> bugs);
 
 }  // namespace fissure::fuzz

@@ -90,21 +90,22 @@ void point_out_activated_environment(const TargetFacts& target, Log& log) {
   }
 }
 
-void meet_target(Rig& rig, const MachineOptions& options, Log& log) {
-  Rig impatient = rig;
+void meet_target(Testbed& testbed, const MachineOptions& options, Log& log) {
+  Testbed impatient = testbed;
   impatient.on_wait = [&, start = now()] {
     log.status([&] {
-      return fmt::format("{}  starting {}", reports::duration(now() - start), rig.runner.target);
+      return fmt::format("{}  starting {}", reports::duration(now() - start),
+                         testbed.runner.target);
     });
   };
   Sandbox sandbox(impatient);
   const TargetFacts target = sandbox.facts();
-  rig.environment.compiler = Inspector(sandbox).name();
-  rig.generator = target.generator;
-  rig.batch_size = target.batch_size;
-  rig.timeout = options.timeout.value_or(target.timeout);
-  rig.environment.versions = target.versions;
-  if (!rig.is_own_compiler() && options.python.empty())
+  testbed.environment.compiler = Inspector(sandbox).name();
+  testbed.generator = target.generator;
+  testbed.batch_size = target.batch_size;
+  testbed.timeout = options.timeout.value_or(target.timeout);
+  testbed.environment.versions = target.versions;
+  if (!testbed.is_own_compiler() && options.python.empty())
     point_out_activated_environment(target, log);
 }
 
@@ -147,27 +148,27 @@ std::string torch_version() {
   return kTorchVersion;
 }
 
-Rig set_up(Rig rig, const MachineOptions& options, std::FILE* log_file) {
-  faults::plant(rig.runner.faults);  // Refuses a name that is no fault's.
-  std::vector<std::string>& planted = rig.runner.faults;
+Testbed set_up(Testbed testbed, const MachineOptions& options, std::FILE* log_file) {
+  faults::plant(testbed.runner.faults);  // Refuses a name that is no fault's.
+  std::vector<std::string>& planted = testbed.runner.faults;
   std::ranges::sort(planted);
   planted.erase(std::unique(planted.begin(), planted.end()), planted.end());
 
   const bool wants_gpu = options.device == "auto" || options.device == "cuda";
   const cuda::DriverStatus driver = wants_gpu ? probe_driver() : cuda::DriverStatus();
   // The back end runs tensors of the CPU on the simulator.
-  const bool is_back_end = rig.runner.target == kBackEnd;
+  const bool is_back_end = testbed.runner.target == kBackEnd;
   const std::string device =
       choose_device(is_back_end && options.device == "sim" ? "cpu" : options.device, driver,
-                    rig.is_own_compiler());
-  rig.runner.device = device == "cuda"  ? DeviceKind::Cuda
-                      : device == "sim" ? DeviceKind::Simulator
-                                        : DeviceKind::Cpu;
+                    testbed.is_own_compiler());
+  testbed.runner.device = device == "cuda"  ? DeviceKind::Cuda
+                          : device == "sim" ? DeviceKind::Simulator
+                                            : DeviceKind::Cpu;
   const bool is_foreign = !options.python.empty();
   const Interpreter python{is_foreign ? foreign_interpreter(options.python) : own_interpreter(),
                            package_folder(), is_foreign};
-  if (!rig.is_own_compiler()) {
-    rig.runner.server = std::make_shared<ForkServer>(python, rig.runner.target, device);
+  if (!testbed.is_own_compiler()) {
+    testbed.runner.server = std::make_shared<ForkServer>(python, testbed.runner.target, device);
   } else if (is_foreign) {
     refuse("--python is for another compiler; name that with --target");
   }
@@ -175,28 +176,29 @@ Rig set_up(Rig rig, const MachineOptions& options, std::FILE* log_file) {
   if (!options.peer.empty() && device != "sim")
     peer = std::make_shared<ForkServer>(python, options.peer, device);
   // A case file may name another, which each process then has to start for itself.
-  rig.runner.server_of_peer = [=](const std::string& name) {
+  testbed.runner.server_of_peer = [=](const std::string& name) {
     return name == options.peer ? peer : std::make_shared<const ForkServer>(python, name, device);
   };
-  rig.gpus = static_cast<int>(driver.gpus.size());
+  testbed.gpus = static_cast<int>(driver.gpus.size());
   // Loading this starts no CUDA, and spares each worker a second. If it fails, a worker says why.
-  if (rig.gpus > 0 && rig.is_own_compiler()) dlopen("libtorch_cuda.so", RTLD_LAZY | RTLD_GLOBAL);
-  rig.environment = {.target = rig.runner.target,
-                     .device = device,
-                     .faults = planted,
-                     .version = kVersion,
-                     .commit = kCommit,
-                     .torch = torch_version(),
-                     .nvrtc = cuda::nvrtc_version(),
-                     .driver = rig.gpus > 0 ? driver.version : "",
-                     .gpu = rig.gpus > 0 ? driver.gpus[0] : "",
-                     .timeout = options.timeout.value_or(0),
-                     .python = is_foreign ? python.program : ""};
-  if (rig.runner.tensor_bytes != RunnerSettings().tensor_bytes)
-    rig.environment.tensor_bytes = rig.runner.tensor_bytes;
+  if (testbed.gpus > 0 && testbed.is_own_compiler())
+    dlopen("libtorch_cuda.so", RTLD_LAZY | RTLD_GLOBAL);
+  testbed.environment = {.target = testbed.runner.target,
+                         .device = device,
+                         .faults = planted,
+                         .version = kVersion,
+                         .commit = kCommit,
+                         .torch = torch_version(),
+                         .nvrtc = cuda::nvrtc_version(),
+                         .driver = testbed.gpus > 0 ? driver.version : "",
+                         .gpu = testbed.gpus > 0 ? driver.gpus[0] : "",
+                         .timeout = options.timeout.value_or(0),
+                         .python = is_foreign ? python.program : ""};
+  if (testbed.runner.tensor_bytes != RunnerSettings().tensor_bytes)
+    testbed.environment.tensor_bytes = testbed.runner.tensor_bytes;
   Log log(log_file);
-  meet_target(rig, options, log);
-  return rig;
+  meet_target(testbed, options, log);
+  return testbed;
 }
 
 std::vector<std::string> python_command() {

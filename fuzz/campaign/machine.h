@@ -1,12 +1,12 @@
-// What this machine has, found out without starting CUDA in this process, and the Rig that follows
-// from it.
+// What this machine has, found out without starting CUDA in this process, and the Testbed that
+// follows from it.
 #pragma once
 
 #include <cstdio>
 #include <filesystem>
 
 #include "compiler/cuda/device.h"
-#include "fuzz/campaign/rig.h"
+#include "fuzz/campaign/testbed.h"
 
 namespace fissure::fuzz {
 
@@ -14,7 +14,7 @@ namespace fissure::fuzz {
 inline constexpr std::string_view kBackEnd = "backend";
 
 struct MachineOptions {
-  std::string device = "auto";  // Or "cuda", "sim" or "cpu". It overrides the rig's.
+  std::string device = "auto";  // Or "cuda", "sim" or "cpu". It overrides the testbed's.
   std::optional<double> timeout;
   std::filesystem::path python;  // For the target, if not Fissure's own.
   std::string peer;              // A target that cases will be timed against.
@@ -22,7 +22,7 @@ struct MachineOptions {
 
 /// Starts the target, and narrows the generator to what it supports. Throws UserError if the
 /// target, the device or a fault is not to be had.
-Rig set_up(Rig rig, const MachineOptions& options, std::FILE* log = stderr);
+Testbed set_up(Testbed testbed, const MachineOptions& options, std::FILE* log = stderr);
 
 cuda::DriverStatus probe_driver();
 

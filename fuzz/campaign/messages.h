@@ -33,7 +33,7 @@ struct Request {
 struct Triaged {
   reports::Finding finding;
   std::vector<reports::Suspect> others;  // Other failures that the reduction came upon.
-  bool cut_short = false;                // By the rig's deadline, or by a signal.
+  bool cut_short = false;                // By the testbed's deadline, or by a signal.
 };
 
 /// From a run of a known bug's case.

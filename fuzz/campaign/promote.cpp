@@ -207,7 +207,7 @@ fs::path list_as_known(const Promotion& promotion, const fs::path& folder) {
 }
 
 // Nothing, with the reason in `why_not`, unless the case fails as it is listed.
-std::optional<reports::Finding> learn_cause(const Rig& rig, const corpus::Case& test_case,
+std::optional<reports::Finding> learn_cause(const Testbed& testbed, const corpus::Case& test_case,
                                             const oracles::Verdict& verdict,
                                             const KnownCase& listed, double seconds,
                                             std::string& why_not) {
@@ -218,7 +218,7 @@ std::optional<reports::Finding> learn_cause(const Rig& rig, const corpus::Case& 
   } else {
     const reports::Suspect suspect{.text = corpus::print_case(test_case),
                                    .failure = *verdict.failure};
-    Triaged triaged = triage(rig, suspect, {.seconds = seconds, .reduces = false});
+    Triaged triaged = triage(testbed, suspect, {.seconds = seconds, .reduces = false});
     if (triaged.cut_short) throw Stopped();
     if (triaged.finding.evidence.trigger.is_learned()) return std::move(triaged.finding);
     why_not = triaged.finding.flaky() ? "it is flaky" : "--time is too short";
@@ -227,18 +227,18 @@ std::optional<reports::Finding> learn_cause(const Rig& rig, const corpus::Case& 
 }
 
 // Whether the case has evidence now.
-bool record_cause(const Rig& rig, const fs::path& path, const oracles::Verdict& verdict,
+bool record_cause(const Testbed& testbed, const fs::path& path, const oracles::Verdict& verdict,
                   const KnownCase& listed, double seconds, Log& log) {
   std::string why_not;
   const std::optional<reports::Finding> finding =
-      learn_cause(rig, corpus::load_case(path), verdict, listed, seconds, why_not);
+      learn_cause(testbed, corpus::load_case(path), verdict, listed, seconds, why_not);
   if (!finding) {
     log.line(fmt::format("{}: left as it is, since {}", listed.path, why_not));
     return false;
   }
   reports::write_file(
       evidence_file_of(path),
-      reports::print_evidence({finding->evidence, reports::release_of(rig.environment)}));
+      reports::print_evidence({finding->evidence, reports::release_of(testbed.environment)}));
   log.line(fmt::format("{}: {}", listed.path, reports::title_of(*finding)));
   log.line("  " + reports::trigger_sentence(finding->evidence.trigger));
   for (const auto& [name, value] : reports::clues_of(*finding))
@@ -267,12 +267,12 @@ fs::path promote(const Promotion& promotion) {
                                          : list_as_known(promotion, folder);
 }
 
-int relist(const Rig& rig, const Relisting& relisting) {
+int relist(const Testbed& testbed, const Relisting& relisting) {
   const fs::path& file = relisting.known_bugs;
   const std::vector<KnownBug> bugs = read_known_bugs(file);
   Log log(relisting.log);
-  const std::string release = reports::release_of(rig.environment);
-  Sandbox sandbox(rig);
+  const std::string release = reports::release_of(testbed.environment);
+  Sandbox sandbox(testbed);
   int left = 0;
   for (std::size_t bug = 0; bug < bugs.size(); ++bug) {
     bool fails = false;
@@ -285,10 +285,10 @@ int relist(const Rig& rig, const Relisting& relisting) {
       const std::string& kind = listed.evidence.kind;
       if (verdict.failure && (kind.empty() || kind == kind_of(*verdict.failure))) {
         fails = true;
-        if (!rig.is_own_compiler()) keep_script(path, verdict.script);
+        if (!testbed.is_own_compiler()) keep_script(path, verdict.script);
       }
       if (!listed.evidence.trigger.is_learned() &&
-          !record_cause(rig, path, verdict, listed, relisting.seconds, log))
+          !record_cause(testbed, path, verdict, listed, relisting.seconds, log))
         ++left;
     }
     log.line(fmt::format("{}: {} in {}", bugs[bug].name(),

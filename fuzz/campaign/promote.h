@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "fuzz/campaign/rig.h"
+#include "fuzz/campaign/testbed.h"
 
 namespace fissure::fuzz {
 
@@ -33,6 +33,6 @@ struct Relisting {
 /// case without evidence gets it, as the case fails on this build, and one without a script gets
 /// that. Gives how many are left without evidence: those that pass, or fail otherwise than their
 /// signature says.
-int relist(const Rig& rig, const Relisting& relisting);
+int relist(const Testbed& testbed, const Relisting& relisting);
 
 }  // namespace fissure::fuzz

@@ -1,7 +1,7 @@
 #include "fuzz/campaign/reduce_file.h"
 
+#include "case_format/body.h"
 #include "compiler/check.h"
-#include "corpus/body.h"
 #include "fuzz/campaign/log.h"
 #include "fuzz/campaign/sandbox.h"
 #include "fuzz/reducer/reducer.h"
@@ -17,9 +17,9 @@ namespace fs = std::filesystem;
 using reports::counted;
 
 // A large case may take minutes and gigabytes, so it is run only if no small copy of it fails.
-reports::Suspect first_failure(const Rig& rig, const corpus::Case& test_case, const fs::path& path,
-                               const TriageSettings& settings) {
-  Sandbox sandbox(rig);
+reports::Suspect first_failure(const Testbed& testbed, const corpus::Case& test_case,
+                               const fs::path& path, const TriageSettings& settings) {
+  Sandbox sandbox(testbed);
   oracles::Verdict verdict;
   const auto fails = [&](const corpus::Case& smaller) {
     verdict = unless_invalid(sandbox.judge(smaller), path);
@@ -29,9 +29,8 @@ reports::Suspect first_failure(const Rig& rig, const corpus::Case& test_case, co
     settings.on_step("trying small sizes");
     const std::optional<corpus::Case> small = fail_at_small_sizes(
         test_case, fails,
-        {.interrupted = [&, end = now() + std::min(settings.seconds, rig.deadline - now()) / 2] {
-          return stop_requested() || now() > end;
-        }});
+        {.interrupted = [&, end = now() + std::min(settings.seconds, testbed.deadline - now()) /
+                                              2] { return stop_requested() || now() > end; }});
     settings.on_step("running the case");
     if (!small && !fails(test_case)) {
       refuse("{}: the case {}, so there is nothing to reduce", path.string(),
@@ -49,16 +48,16 @@ reports::Suspect first_failure(const Rig& rig, const corpus::Case& test_case, co
 
 }  // namespace
 
-reports::Finding reduce_file(Rig rig, const fs::path& path, const fs::path& out,
+reports::Finding reduce_file(Testbed testbed, const fs::path& path, const fs::path& out,
                              TriageSettings settings, std::FILE* log_file) {
   const corpus::Case test_case = corpus::load_case(path);
   reports::require_room_for_finding(out);
   Log log(log_file);
   log.line(fmt::format("Reducing {} against {}", counted(corpus::op_count(test_case), "op"),
-                       reports::subject(rig.environment)));
+                       reports::subject(testbed.environment)));
   std::string step;
   settings.on_step = [&](std::string next) { step = std::move(next); };
-  rig.on_wait = [&, start = now()] {
+  testbed.on_wait = [&, start = now()] {
     log.status([&] { return fmt::format("{}  {}", reports::duration(now() - start), step); });
   };
 
@@ -70,7 +69,7 @@ reports::Finding reduce_file(Rig rig, const fs::path& path, const fs::path& out,
   const std::string original =
       fs::is_regular_file(source) ? reports::read_file(source) : corpus::print_case(test_case);
 
-  Triaged triaged = triage(rig, first_failure(rig, test_case, path, settings), settings);
+  Triaged triaged = triage(testbed, first_failure(testbed, test_case, path, settings), settings);
   reports::Finding& finding = triaged.finding;
   finding.original = original;
   reports::write_finding(finding, out);

@@ -10,7 +10,7 @@ namespace fissure::fuzz {
 
 /// Writes the finding's folder. Throws UserError if the case does not fail, or if files
 /// that are not Fissure's are in the way.
-reports::Finding reduce_file(Rig rig, const std::filesystem::path& path,
+reports::Finding reduce_file(Testbed testbed, const std::filesystem::path& path,
                              const std::filesystem::path& out, TriageSettings settings,
                              std::FILE* log = stdout);
 

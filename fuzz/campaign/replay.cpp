@@ -76,7 +76,7 @@ std::vector<fs::path> case_files(const std::vector<fs::path>& paths) {
   return files;
 }
 
-Replayed replay(Rig rig, const ReplaySettings& settings) {
+Replayed replay(Testbed testbed, const ReplaySettings& settings) {
   const std::vector<fs::path> files = case_files(settings.paths);
   std::vector<reports::KnownBug> bugs;
   if (!settings.known_bugs.empty()) bugs = read_known_bugs(settings.known_bugs);
@@ -84,19 +84,19 @@ Replayed replay(Rig rig, const ReplaySettings& settings) {
 
   Log log(settings.log);
   log.line(fmt::format("Replaying {} against {}", counted(std::ssize(files), "case"),
-                       reports::subject(rig.environment)));
+                       reports::subject(testbed.environment)));
   fs::path running;
   double start = now();
-  rig.on_wait = [&] {
+  testbed.on_wait = [&] {
     log.status(
         [&] { return fmt::format("{}  {}", reports::duration(now() - start), running.string()); });
   };
-  Sandbox sandbox(rig);
-  Sandbox for_cures(rig);  // What it runs must not come between the cases.
+  Sandbox sandbox(testbed);
+  Sandbox for_culprits(testbed);  // What it runs must not come between the cases.
   std::optional<Sandbox> back_end;
   Activity unwatched;
   std::optional<WatchedRunner> runner;
-  if (settings.in_process) runner.emplace(rig, unwatched);
+  if (settings.in_process) runner.emplace(testbed, unwatched);
   if (!runner) sandbox.prepare({});  // A target that can't start is no fault of the first file.
 
   Replayed replayed;
@@ -107,7 +107,8 @@ Replayed replay(Rig rig, const ReplaySettings& settings) {
     TestResult result;
     try {
       corpus::Case test_case = corpus::load_case(file);
-      const bool needs_back_end = test_case.program && rig.is_own_compiler() && settings.back_end;
+      const bool needs_back_end =
+          test_case.program && testbed.is_own_compiler() && settings.back_end;
       if (needs_back_end && !back_end) back_end.emplace(settings.back_end());
       const oracles::Verdict verdict = unless_invalid(needs_back_end ? back_end->judge(test_case)
                                                       : runner       ? runner->judge(test_case)
@@ -115,9 +116,9 @@ Replayed replay(Rig rig, const ReplaySettings& settings) {
                                                       file);
       const reports::KnownBug* listed = bug_with_case(test_case, bugs);
       const bool may_be_known = verdict.failure && !bugs.empty();
-      result = result_of(verdict, may_be_known
-                                      ? recognize(test_case, *verdict.failure, bugs, for_cures, rig)
-                                      : listed);
+      result = result_of(verdict, may_be_known ? recognize(test_case, *verdict.failure, bugs,
+                                                           for_culprits, testbed)
+                                               : listed);
       if (result.outcome == Outcome::Failed && listed != nullptr)
         result.details +=
             "\nThe case is listed as a known bug, but this is another failure than the listed one.";
@@ -143,7 +144,7 @@ Replayed replay(Rig rig, const ReplaySettings& settings) {
                                           judged, counted(std::ssize(files), "case")));
   }
   if (!settings.junit.empty()) {
-    const std::string suite = rig.environment.target + '.' + rig.environment.device;
+    const std::string suite = testbed.environment.target + '.' + testbed.environment.device;
     reports::write_file(settings.junit, reports::print_junit(suite, results));
   }
   return replayed;

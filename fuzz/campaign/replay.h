@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "fuzz/campaign/rig.h"
+#include "fuzz/campaign/testbed.h"
 
 namespace fissure::fuzz {
 
@@ -14,8 +14,9 @@ struct ReplaySettings {
   std::filesystem::path known_bugs;
   bool in_process = false;  // For a debugger or a sanitizer. A crash then ends the command.
   std::FILE* log = stdout;
-  /// Called at the first program, if the rig is Fissure's own compiler, which takes only fusions.
-  std::function<Rig()> back_end;
+  /// Called at the first program, if the testbed is Fissure's own compiler, which takes only
+  /// fusions.
+  std::function<Testbed()> back_end;
 };
 
 struct Replayed {
@@ -31,7 +32,7 @@ struct Replayed {
 std::vector<std::filesystem::path> case_files(const std::vector<std::filesystem::path>& paths);
 
 /// The cases run in order, in one process for as long as it lives.
-Replayed replay(Rig rig, const ReplaySettings& settings);
+Replayed replay(Testbed testbed, const ReplaySettings& settings);
 
 /// For `git bisect run`: 0 if all pass, 1 if one fails, and 125 if this build can't tell. Given a
 /// `kind`, any other failure is such a build. A kind is that of a failure, or the first word of its

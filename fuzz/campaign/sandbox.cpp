@@ -12,7 +12,7 @@ corpus::Case parse(const std::string& text) {
   return corpus::parse_case(text, "the case as printed");
 }
 
-std::string reply_to(const Request& request, const Rig& rig, WatchedRunner& runner) {
+std::string reply_to(const Request& request, const Testbed& testbed, WatchedRunner& runner) {
   std::vector<std::string> texts;
   switch (request.kind) {
     case Kind::Judge: {
@@ -20,7 +20,7 @@ std::string reply_to(const Request& request, const Rig& rig, WatchedRunner& runn
       return encode(runner.judge(test_case));
     }
     case Kind::Facts:
-      return encode(runner.runner().facts(rig.generator));
+      return encode(runner.runner().facts(testbed.generator));
     case Kind::RunScript:
       return runner.runner().run_script(request.texts[0]);
     case Kind::Inspect:
@@ -39,10 +39,10 @@ std::string reply_to(const Request& request, const Rig& rig, WatchedRunner& runn
   return encode(texts);
 }
 
-void serve(const Rig& rig, Channel& parent, Activity& activity) {
-  WatchedRunner runner(rig, activity);
+void serve(const Testbed& testbed, Channel& parent, Activity& activity) {
+  WatchedRunner runner(testbed, activity);
   while (const std::optional<std::string> message = parent.receive()) {
-    const std::string reply = reply_to(decode<Request>(*message), rig, runner);
+    const std::string reply = reply_to(decode<Request>(*message), testbed, runner);
     activity.begin(Phase::Idle);
     parent.send(reply);
   }
@@ -109,7 +109,7 @@ void Sandbox::send(const Request& request) {
     activity_->begin(Phase::Idle);
   } else {
     activity_ = make_shared_with_children<Activity>();
-    child_.emplace([&](Channel& parent) { serve(rig_, parent, *activity_); });
+    child_.emplace([&](Channel& parent) { serve(testbed_, parent, *activity_); });
   }
   child_->channel().send(encode(request));
 }
@@ -118,9 +118,9 @@ Sandbox::Reply Sandbox::await() {
   try {
     Channel& channel = child_->channel();
     do {
-      if (stop_requested() || now() > rig_.deadline) throw Stopped();
-      if (rig_.on_wait) rig_.on_wait();
-    } while (!channel.ready(0.05) && !activity_->overdue(rig_));
+      if (stop_requested() || now() > testbed_.deadline) throw Stopped();
+      if (testbed_.on_wait) testbed_.on_wait();
+    } while (!channel.ready(0.05) && !activity_->overdue(testbed_));
     if (stop_requested()) throw Stopped();  // The same signal may have hit the target.
     if (channel.ready()) {
       if (std::optional<std::string> reply = channel.receive()) return *reply;
@@ -129,7 +129,7 @@ Sandbox::Reply Sandbox::await() {
     discard();
     throw;
   }
-  oracles::Failure death = bury(*child_, *activity_);
+  oracles::Failure death = reap(*child_, *activity_);
   discard();
   if (activity_->phase == Phase::Starting) refuse("the target could not start. {}", death.message);
   return death;

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "fuzz/campaign/messages.h"
-#include "fuzz/campaign/rig.h"
+#include "fuzz/campaign/testbed.h"
 #include "fuzz/campaign/watch.h"
 
 namespace fissure::fuzz {
 
-/// Thrown by a wait that has met the rig's deadline, or SIGINT or SIGTERM after
+/// Thrown by a wait that has met the testbed's deadline, or SIGINT or SIGTERM after
 /// `catch_stop_signals`.
 struct Stopped {};
 
@@ -17,13 +17,13 @@ using Remedies = std::vector<std::pair<std::string, corpus::Case>>;
 
 class Sandbox {
  public:
-  explicit Sandbox(Rig rig) : rig_(std::move(rig)) {}
+  explicit Sandbox(Testbed testbed) : testbed_(std::move(testbed)) {}
 
   /// The next case gets a fresh process.
   void discard() { child_.reset(); }
   [[nodiscard]] bool is_running() const { return child_.has_value(); }
 
-  /// With the rig's generator settings, narrowed.
+  /// With the testbed's generator settings, narrowed.
   TargetFacts facts();
   Remedies remedies(const corpus::Case& test_case);
   void prepare(std::span<const corpus::Case> cases);
@@ -45,7 +45,7 @@ class Sandbox {
   Reply await();
   std::string answer();
 
-  Rig rig_;
+  Testbed testbed_;
   std::shared_ptr<Activity> activity_;
   std::optional<Process> child_;
 };

@@ -14,18 +14,18 @@ namespace {
 
 constexpr std::int64_t kGpuBatch = 16;
 
-Search search(const Rig& rig, std::uint64_t seed, const ScoreSettings& settings) {
-  Rig unplanted = rig;
+Search search(const Testbed& testbed, std::uint64_t seed, const ScoreSettings& settings) {
+  Testbed unplanted = testbed;
   unplanted.runner.faults.clear();
-  Sandbox sandbox(rig);
+  Sandbox sandbox(testbed);
   Sandbox control(unplanted);
-  const bool batches = rig.runner.device == DeviceKind::Cuda;
+  const bool batches = testbed.runner.device == DeviceKind::Cuda;
   const double start = now();
   Search result;
   while ((result.seconds = now() - start) < settings.seconds) {
     std::vector<corpus::Case> cases;
     do {
-      cases.push_back(generate(seed, result.cases + cases.size(), rig.generator));
+      cases.push_back(generate(seed, result.cases + cases.size(), testbed.generator));
     } while (batches && std::ssize(cases) < kGpuBatch);
     if (batches) sandbox.prepare(cases);
     for (const corpus::Case& test_case : cases) {
@@ -40,7 +40,7 @@ Search search(const Rig& rig, std::uint64_t seed, const ScoreSettings& settings)
       sandbox.discard();
       control.discard();
       const reports::Suspect suspect{.text = corpus::print_case(test_case), .failure = *failure};
-      result.findings = {triage(rig, suspect, {.seconds = settings.reduce_seconds}).finding};
+      result.findings = {triage(testbed, suspect, {.seconds = settings.reduce_seconds}).finding};
       return result;
     }
   }
@@ -116,7 +116,7 @@ int Score::found() const {
       std::ranges::count_if(searches, [](const Search& one) { return !one.findings.empty(); }));
 }
 
-std::vector<Score> score_faults(const Rig& rig, const ScoreSettings& settings,
+std::vector<Score> score_faults(const Testbed& testbed, const ScoreSettings& settings,
                                 const std::function<void(const Score&)>& on_score) {
   std::vector<Score> scores;
   scores.reserve(settings.faults.size());
@@ -129,7 +129,7 @@ std::vector<Score> score_faults(const Rig& rig, const ScoreSettings& settings,
   int shown = 0;
   while (started < count || !tasks.empty()) {
     for (; started < count && std::ssize(tasks) < settings.jobs; ++started) {
-      Rig planted = rig.for_job(started);
+      Testbed planted = testbed.for_job(started);
       planted.runner.faults = {settings.faults[started / settings.seeds]};
       const std::uint64_t seed = settings.seed + (started % settings.seeds);
       tasks.emplace_back(started, [&] { return search(planted, seed, settings); });

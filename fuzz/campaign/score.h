@@ -4,7 +4,7 @@
 #include <cstdio>
 
 #include "fuzz/campaign/messages.h"
-#include "fuzz/campaign/rig.h"
+#include "fuzz/campaign/testbed.h"
 
 namespace fissure::fuzz {
 
@@ -25,7 +25,7 @@ struct Score {
 };
 
 /// `on_score` sees each fault's score as soon as it and those before it are complete.
-std::vector<Score> score_faults(const Rig& rig, const ScoreSettings& settings,
+std::vector<Score> score_faults(const Testbed& testbed, const ScoreSettings& settings,
                                 const std::function<void(const Score&)>& on_score);
 
 /// A Markdown table, piece by piece.

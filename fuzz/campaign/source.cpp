@@ -6,10 +6,10 @@
 #include <fstream>
 #include <sstream>
 
+#include "case_format/body.h"
+#include "case_format/speed_limit.h"
 #include "compiler/check.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/body.h"
-#include "corpus/speed_limit.h"
 #include "fuzz/generator/mutation.h"
 #include "fuzz/program/generator.h"
 #include "fuzz/program/rows.h"

@@ -54,9 +54,9 @@ struct RunningCheck {
 
 class Supervisor {
  public:
-  Supervisor(const Rig& rig, const CaseSource& source, const CampaignSettings& settings,
+  Supervisor(const Testbed& testbed, const CaseSource& source, const CampaignSettings& settings,
              std::int64_t end, reports::Run& run, const std::function<void()>& save)
-      : rig_(rig),
+      : testbed_(testbed),
         source_(source),
         settings_(settings),
         end_(end),
@@ -66,7 +66,7 @@ class Supervisor {
         origin_(settings.began - run.seconds),
         deadline_(run.time_limit > 0 ? settings.began + run.time_left : kNever) {
     for (int job = 0; job < settings.jobs; ++job) {
-      workers_.emplace_back(rig.for_job(job), source, run.plan);
+      workers_.emplace_back(testbed.for_job(job), source, run.plan);
     }
     for (const reports::Range& range : run.open) to_run_.push_back({range});
     for (reports::KnownBug& bug : run.known) {
@@ -317,27 +317,27 @@ class Supervisor {
                                                                          : first;
   }
 
-  Rig side_rig() {
-    Rig rig = rig_.for_job(side_jobs_started_++ % settings_.jobs);
-    rig.deadline = deadline_;
-    return rig;
+  Testbed side_testbed() {
+    Testbed testbed = testbed_.for_job(side_jobs_started_++ % settings_.jobs);
+    testbed.deadline = deadline_;
+    return testbed;
   }
 
   void start_check(reports::KnownCase& listed) {
-    Rig rig = side_rig();
-    rig.deadline = kNever;  // It has nothing to save, and is just killed.
+    Testbed testbed = side_testbed();
+    testbed.deadline = kNever;  // It has nothing to save, and is just killed.
     checks_.emplace_back(listed, [&] {
-      return recheck(rig, beside(settings_.known_bugs, listed.path), run_.known);
+      return recheck(testbed, beside(settings_.known_bugs, listed.path), run_.known);
     });
   }
 
   void start_triage(Waiting failed) {
-    const Rig rig = side_rig();
+    const Testbed testbed = side_testbed();
     // Attempts side by side are partly wasted, so they take only jobs that nothing else wants.
     const int spare = side_room() / static_cast<int>(backlog_.failures.size());
     const TriageSettings settings{
         .seconds = settings_.reduce_seconds,
-        .jobs = rig.is_own_compiler() ? 1 : std::clamp(spare / 2, 1, 4),
+        .jobs = testbed.is_own_compiler() ? 1 : std::clamp(spare / 2, 1, 4),
         .sanitize = settings_.sanitize,
         .earlier = run_.findings,
         .known = run_.known,
@@ -346,8 +346,9 @@ class Supervisor {
         .looks_for_more = failed.suspect.index >= 0 && failed.suspect.index < source_.corpus_size(),
         .earlier_case = [&](std::int64_t at) { return source_.at(run_.plan.index_at(at)); }};
     ++triages_by_symptom_[failed.evidence.symptom];
-    triages_.emplace_back(std::move(failed), settings.jobs,
-                          [&](const Suspect& suspect) { return triage(rig, suspect, settings); });
+    triages_.emplace_back(std::move(failed), settings.jobs, [&](const Suspect& suspect) {
+      return triage(testbed, suspect, settings);
+    });
   }
 
   bool finish(RunningCheck& check) {
@@ -375,7 +376,7 @@ class Supervisor {
     } catch (const Error& error) {
       cause = error.what();
     }
-    reports::Finding finding = untriaged(triage.failed.suspect, rig_.environment);
+    reports::Finding finding = untriaged(triage.failed.suspect, testbed_.environment);
     finding.failure.message += "\n\nTriage failed: " + cause;
     finding.reductions = 1;
     return {finding};
@@ -443,7 +444,7 @@ class Supervisor {
     samples.push_back({run_.seconds, run_.tally.cases, run_.tally.calls});
   }
 
-  const Rig& rig_;
+  const Testbed& testbed_;
   const CaseSource& source_;
   const CampaignSettings& settings_;
   const std::int64_t end_;
@@ -480,9 +481,9 @@ class Supervisor {
 
 }  // namespace
 
-void supervise(const Rig& rig, const CaseSource& source, const CampaignSettings& settings,
+void supervise(const Testbed& testbed, const CaseSource& source, const CampaignSettings& settings,
                std::int64_t end, reports::Run& run, const std::function<void()>& save) {
-  Supervisor(rig, source, settings, end, run, save).loop();
+  Supervisor(testbed, source, settings, end, run, save).loop();
 }
 
 }  // namespace fissure::fuzz

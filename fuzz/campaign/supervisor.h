@@ -13,7 +13,7 @@ namespace fissure::fuzz {
 
 /// Carries the run on, for its `time_left` if it has a `time_limit`, and up to the position `end`.
 /// `save` is called whenever the run is consistent and worth keeping, the last time too.
-void supervise(const Rig& rig, const CaseSource& source, const CampaignSettings& settings,
+void supervise(const Testbed& testbed, const CaseSource& source, const CampaignSettings& settings,
                std::int64_t end, reports::Run& run, const std::function<void()>& save);
 
 }  // namespace fissure::fuzz

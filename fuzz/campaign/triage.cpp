@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "compiler/check.h"
-#include "fuzz/campaign/cures.h"
+#include "fuzz/campaign/culprits.h"
 #include "fuzz/campaign/diagnose.h"
 #include "fuzz/campaign/inspector.h"
 #include "fuzz/triage/evidence.h"
@@ -46,14 +46,14 @@ std::chrono::milliseconds until(double deadline) {
 
 class Triage {
  public:
-  Triage(const Rig& rig, const reports::Suspect& suspect, const TriageSettings& settings)
-      : rig_(rig),
+  Triage(const Testbed& testbed, const reports::Suspect& suspect, const TriageSettings& settings)
+      : testbed_(testbed),
         suspect_(suspect),
         settings_(settings),
-        finding_(untriaged(suspect, rig.environment)),
+        finding_(untriaged(suspect, testbed.environment)),
         best_(corpus::parse_case(suspect.text, "the failing case")),
         steps_{best_},
-        sandbox_(rig) {}
+        sandbox_(testbed) {}
 
   Triaged run() {
     try {
@@ -87,15 +87,15 @@ class Triage {
     if (settings_.looks_for_more || known_bug_of(finding_, settings_.known) != nullptr)
       look_for_more();
     if (is_recognized || !settings_.reduces) return;
-    if (rig_.is_own_compiler() && !is_hang()) explain_into(finding_, rig_, best_);
-    if (settings_.sanitize) finding_.sanitizer = sanitize(rig_, before_, best_);
+    if (testbed_.is_own_compiler() && !is_hang()) explain_into(finding_, testbed_, best_);
+    if (settings_.sanitize) finding_.sanitizer = sanitize(testbed_, before_, best_);
     if (finding_.script.empty() || is_hang()) return;
     settings_.on_step("running repro.py");
     finding_.script_result = sandbox_.run_script(finding_.script);
   }
 
   void set_deadline(double runs_to_follow) {
-    const double left = rig_.deadline - now();
+    const double left = testbed_.deadline - now();
     const double kept_back = (runs_to_follow * seconds_per_run_) + 0.2;
     const double seconds = std::max(left - kept_back, left / 2);
     deadline_ = now() + std::min(settings_.seconds, seconds);
@@ -138,19 +138,19 @@ class Triage {
 
   void gather_evidence() {
     if (!is_hang()) {
-      settings_.on_step("looking for what cures it");
-      find_cures(sandbox_, rig_, best_, finding_.evidence);
+      settings_.on_step("looking for the pass at fault");
+      find_culprits(sandbox_, testbed_, best_, finding_.evidence);
     }
     settings_.on_step("learning what the failure needs");
     set_deadline(kRunsAfterLearning);
-    Sandbox impatient(impatient_rig());
-    Sandbox examiner(examining(rig_));
-    const bool examines = rig_.is_own_compiler() && is_miscompilation(finding_.failure);
+    Sandbox impatient(impatient_testbed());
+    Sandbox examiner(examining(testbed_));
+    const bool examines = testbed_.is_own_compiler() && is_miscompilation(finding_.failure);
     if (examines) locate(examiner);
     Inspector inspector(sandbox_);
     // An error has its frames, and a crash takes what was traced with it.
-    const bool traces =
-        !rig_.is_own_compiler() && !is_fatal(finding_.failure) && finding_.evidence.frames.empty();
+    const bool traces = !testbed_.is_own_compiler() && !is_fatal(finding_.failure) &&
+                        finding_.evidence.frames.empty();
     const std::string identity = identity_of(finding_.failure);
     if (traces) inspector.judge_traced(best_, identity);
     bool is_complete = true;
@@ -168,8 +168,8 @@ class Triage {
     reports::Trigger trigger =
         learn_trigger(best_, latest_,
                       {.judge = judge_edit,
-                       .is_thrifty = !rig_.is_own_compiler() || is_hang(),
-                       .amplifies = examines && rig_.runner.device == DeviceKind::Simulator,
+                       .is_thrifty = !testbed_.is_own_compiler() || is_hang(),
+                       .amplifies = examines && testbed_.runner.device == DeviceKind::Simulator,
                        .switches = examines ? switches_by_reach() : std::vector<std::string>()});
     if (traces) finding_.functions = inspector.suspects();
     // What it was not seen to need, it might be taken not to need.
@@ -186,12 +186,12 @@ class Triage {
   // Whether it is a known bug or an earlier finding.
   bool recognize() {
     if (known_bug_of(finding_, settings_.known) != nullptr) return true;
-    const bool can_be_cured = finding_.failures > 0 && !finding_.flaky() && before_.empty();
+    const bool can_try_workarounds = finding_.failures > 0 && !finding_.flaky() && before_.empty();
     for (const reports::KnownBug& bug : settings_.known) {
-      if (!can_be_cured || bug.is_fixed() ||
-          !is_cured_like(bug, settings_.known_folder, sandbox_, rig_, best_))
+      if (!can_try_workarounds || bug.is_fixed() ||
+          !passes_with_workaround(bug, settings_.known_folder, sandbox_, testbed_, best_))
         continue;
-      finding_.cured_like.insert(bug.name());
+      finding_.worked_around_by.insert(bug.name());
       return true;
     }
     return std::ranges::any_of(settings_.earlier, [&](const reports::Finding& earlier) {
@@ -238,9 +238,9 @@ class Triage {
   }
 
   // Each step towards a smaller hang costs a timeout, so the steps get a shorter one.
-  [[nodiscard]] Rig impatient_rig() const {
-    Rig impatient = rig_;
-    impatient.timeout = std::min(rig_.timeout, std::max(rig_.timeout / 10, 1.0));
+  [[nodiscard]] Testbed impatient_testbed() const {
+    Testbed impatient = testbed_;
+    impatient.timeout = std::min(testbed_.timeout, std::max(testbed_.timeout / 10, 1.0));
     return impatient;
   }
 
@@ -251,7 +251,7 @@ class Triage {
       return false;
     // Under the simulator's checks, and when a long case is cut in half, a wrong value often turns
     // into a stray write, or the reverse.
-    return rig_.is_own_compiler() || corpus::op_count(best_) > kLongCase ||
+    return testbed_.is_own_compiler() || corpus::op_count(best_) > kLongCase ||
            symptom_of(*verdict.failure) == symptom_of(finding_.failure);
   }
 
@@ -292,7 +292,7 @@ class Triage {
     sandbox_.discard();
     std::string scripts;
     for (std::size_t i = 0; i < before.size(); ++i) {
-      if (i % kBatch == 0 && rig_.is_own_compiler())
+      if (i % kBatch == 0 && testbed_.is_own_compiler())
         sandbox_.prepare(before.subspan(i, std::min(kBatch, before.size() - i)));
       const std::string script = sandbox_.judge(before[i]).script;
       if (!script.empty()) scripts += script + "\n\n";
@@ -304,7 +304,7 @@ class Triage {
 
   void measure_rate(int quick) {
     // A hang costs its whole timeout each time, and a slow target takes seconds to start.
-    if (is_hang() || !rig_.is_own_compiler()) quick = 1;
+    if (is_hang() || !testbed_.is_own_compiler()) quick = 1;
     settings_.on_step("confirming " + reports::counted(corpus::op_count(best_), "op"));
     int tries = 0;
     int failures = 0;
@@ -360,12 +360,12 @@ class Triage {
     } else if (!before_.empty() || finding_.flaky()) {
       shrink_in_fresh_processes();
     } else if (is_hang()) {
-      Sandbox sandbox(impatient_rig());
+      Sandbox sandbox(impatient_testbed());
       shrink_by([&](const Case& smaller) { return fails_alike(smaller, sandbox.judge(smaller)); });
-    } else if (!rig_.is_own_compiler()) {
+    } else if (!testbed_.is_own_compiler()) {
       shrink_side_by_side();
     } else {
-      if (rig_.runner.device == DeviceKind::Cuda) shrink_on_simulator();
+      if (testbed_.runner.device == DeviceKind::Cuda) shrink_on_simulator();
       shrink_to_plainest_form();
     }
     finding_.reduction_seconds = now() - start;
@@ -446,7 +446,7 @@ class Triage {
 
   void shrink_side_by_side() {
     std::deque<Sandbox> more;
-    for (int job = 1; job < settings_.jobs; ++job) more.emplace_back(rig_.for_job(job));
+    for (int job = 1; job < settings_.jobs; ++job) more.emplace_back(testbed_.for_job(job));
     const auto sandbox = [&](std::size_t i) -> Sandbox& { return i == 0 ? sandbox_ : more[i - 1]; };
     const auto first_failing = [&](std::span<const Case> candidates) {
       for (std::size_t i = 0; i < candidates.size(); ++i) sandbox(i).submit(candidates[i]);
@@ -463,9 +463,9 @@ class Triage {
   // An attempt on the GPU waits for NVRTC, and one on the simulator does not. Most bugs show on
   // both, though often with another symptom, so the GPU has the last word on the result.
   void shrink_on_simulator() {
-    Rig rig = rig_;
-    rig.runner.device = DeviceKind::Simulator;
-    Sandbox simulator(rig);
+    Testbed testbed = testbed_;
+    testbed.runner.device = DeviceKind::Simulator;
+    Sandbox simulator(testbed);
     const Verdict first = simulator.judge(best_);
     if (!first.failure) return;
     std::vector<Case> steps;
@@ -482,12 +482,12 @@ class Triage {
     if (end != steps.begin()) best_ = *std::prev(end);
   }
 
-  const Rig& rig_;
+  const Testbed& testbed_;
   const reports::Suspect& suspect_;
   const TriageSettings& settings_;
   double deadline_ = 0;  // For reducing, and then for learning the trigger.
   double seconds_per_run_ = 0;
-  bool is_short_of_time_ = false;  // The rig's deadline has set `deadline_`.
+  bool is_short_of_time_ = false;  // The testbed's deadline has set `deadline_`.
   bool cut_short_ = false;
 
   reports::Finding finding_;
@@ -502,8 +502,9 @@ class Triage {
 
 }  // namespace
 
-Triaged triage(const Rig& rig, const reports::Suspect& suspect, const TriageSettings& settings) {
-  return Triage(rig, suspect, settings).run();
+Triaged triage(const Testbed& testbed, const reports::Suspect& suspect,
+               const TriageSettings& settings) {
+  return Triage(testbed, suspect, settings).run();
 }
 
 }  // namespace fissure::fuzz

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "fuzz/campaign/messages.h"
-#include "fuzz/campaign/rig.h"
+#include "fuzz/campaign/testbed.h"
 
 namespace fissure::fuzz {
 
@@ -29,9 +29,10 @@ struct TriageSettings {
   std::function<void(std::string)> on_step = [](const std::string&) {};
 };
 
-/// No case runs in the calling process. It plans to end by the rig's deadline. Whatever goes wrong,
-/// and if that deadline or a signal stops it, the finding holds the smallest case that was seen to
-/// fail.
-Triaged triage(const Rig& rig, const reports::Suspect& suspect, const TriageSettings& settings);
+/// No case runs in the calling process. It plans to end by the testbed's deadline. Whatever goes
+/// wrong, and if that deadline or a signal stops it, the finding holds the smallest case that was
+/// seen to fail.
+Triaged triage(const Testbed& testbed, const reports::Suspect& suspect,
+               const TriageSettings& settings);
 
 }  // namespace fissure::fuzz

@@ -76,17 +76,19 @@ void Activity::begin(Phase next, std::int64_t at) {
   phase = next;
 }
 
-bool Activity::overdue(const Rig& rig) const {
+bool Activity::overdue(const Testbed& testbed) const {
   const Phase current = phase;
   const double taken = now() - since;
-  const double limit = rig.timeout * weight;
+  const double limit = testbed.timeout * weight;
   // A target in a process of its own is timed by its Runner, which lives to tell where it hung.
-  if (rig.runner.server) return taken > 4 * std::max(limit, kPatienceSeconds);
-  return taken > (current == Phase::Judging ? limit : std::max(rig.timeout, kPatienceSeconds));
+  if (testbed.runner.server) return taken > 4 * std::max(limit, kPatienceSeconds);
+  return taken > (current == Phase::Judging ? limit : std::max(testbed.timeout, kPatienceSeconds));
 }
 
-WatchedRunner::WatchedRunner(const Rig& rig, Activity& activity)
-    : runner_(rig.start()), activity_(activity), hook_(std::make_shared<StageRecorder>(activity)) {
+WatchedRunner::WatchedRunner(const Testbed& testbed, Activity& activity)
+    : runner_(testbed.start()),
+      activity_(activity),
+      hook_(std::make_shared<StageRecorder>(activity)) {
   activity_.begin(Activity::Phase::Idle);
 }
 
@@ -124,7 +126,7 @@ oracles::Verdict WatchedRunner::judge(corpus::Case& test_case, std::int64_t posi
   }
 }
 
-oracles::Failure bury(Process& child, const Activity& activity) {
+oracles::Failure reap(Process& child, const Activity& activity) {
   const bool hangs = !child.channel().ready();
   const double seconds = now() - activity.since;
   const Exit exit = child.finish();

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <filesystem>
 
-#include "fuzz/campaign/rig.h"
+#include "fuzz/campaign/testbed.h"
 #include "fuzz/process/process.h"
 
 namespace fissure::fuzz {
@@ -24,13 +24,13 @@ struct Activity {
   void begin(Phase next, std::int64_t at = -1);
 
   /// Whether the phase has lasted too long.
-  [[nodiscard]] bool overdue(const Rig& rig) const;
+  [[nodiscard]] bool overdue(const Testbed& testbed) const;
 };
 
 /// The child's side: runs cases in this process, and records each step before it is taken.
 class WatchedRunner {
  public:
-  WatchedRunner(const Rig& rig, Activity& activity);
+  WatchedRunner(const Testbed& testbed, Activity& activity);
 
   /// These two give the cases a hook that records the compiler's stage.
   void prepare(std::span<corpus::Case> cases);
@@ -47,7 +47,7 @@ class WatchedRunner {
 };
 
 /// Ends a child that has died or is overdue, and describes that as a Crash or a Hang.
-oracles::Failure bury(Process& child, const Activity& activity);
+oracles::Failure reap(Process& child, const Activity& activity);
 
 /// Ends the failure's message with what the process had printed.
 void add_output(oracles::Failure& failure, const Exit& exit);

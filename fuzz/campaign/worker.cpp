@@ -54,9 +54,9 @@ void count(const corpus::Case& test_case, std::int64_t index, oracles::Verdict v
 }
 
 // The child's side.
-void work(const Rig& rig, const CaseSource& source, const reports::Plan& plan, Channel& supervisor,
-          Activity& activity) {
-  WatchedRunner runner(rig, activity);
+void work(const Testbed& testbed, const CaseSource& source, const reports::Plan& plan,
+          Channel& supervisor, Activity& activity) {
+  WatchedRunner runner(testbed, activity);
   while (const std::optional<std::string> message = supervisor.receive()) {
     const auto [positions, compile_ahead, throttles] = decode<Batch>(*message);
     std::vector<corpus::Case> cases;
@@ -99,19 +99,19 @@ void work(const Rig& rig, const CaseSource& source, const reports::Plan& plan, C
 
 }  // namespace
 
-Worker::Worker(const Rig& rig, const CaseSource& source, const reports::Plan& plan)
-    : rig_(rig),
+Worker::Worker(const Testbed& testbed, const CaseSource& source, const reports::Plan& plan)
+    : testbed_(testbed),
       source_(source),
       plan_(plan),
-      batch_size_(std::min(rig.batch_size, rig.is_own_compiler() ? 16 : 4)) {}
+      batch_size_(std::min(testbed.batch_size, testbed.is_own_compiler() ? 16 : 4)) {}
 
 void Worker::assign(const Batch& batch) {
-  if (!child_ || age_ >= (rig_.is_own_compiler() ? kLifetime : kForeignLifetime)) {
+  if (!child_ || age_ >= (testbed_.is_own_compiler() ? kLifetime : kForeignLifetime)) {
     child_.reset();
     history_.clear();
     age_ = 0;
     activity_ = make_shared_with_children<Activity>();
-    child_.emplace([&](Channel& parent) { work(rig_, source_, plan_, parent, *activity_); });
+    child_.emplace([&](Channel& parent) { work(testbed_, source_, plan_, parent, *activity_); });
   } else {
     child_->forget_output();
   }
@@ -137,7 +137,7 @@ Worker::News Worker::poll() {
   const Phase phase = activity_->phase;
   if (activity_->wind_down && phase != Phase::Judging && phase != Phase::Idle) {
     replace(news);
-  } else if (activity_->overdue(rig_)) {
+  } else if (activity_->overdue(testbed_)) {
     handle_death(news);
   }
   return news;
@@ -175,7 +175,7 @@ void Worker::take(BatchReport progress, News& news) {
 }
 
 void Worker::handle_death(News& news) {
-  oracles::Failure failure = bury(*child_, *activity_);
+  oracles::Failure failure = reap(*child_, *activity_);
   const Phase phase = activity_->phase;
   const std::int64_t position = activity_->position;
   if (phase == Phase::Judging) {
@@ -225,9 +225,9 @@ void Worker::adapt_batch_size() {
   const double seconds = now() - assigned_at_;
   seconds_per_case_ = seconds / static_cast<double>(assigned_);
   // Another compiler's batches pay all the more, the larger they are.
-  if (seconds < kBatchSeconds || !rig_.is_own_compiler())
-    batch_size_ =
-        std::min<std::int64_t>(batch_size_ * (rig_.is_own_compiler() ? 2 : 8), rig_.batch_size);
+  if (seconds < kBatchSeconds || !testbed_.is_own_compiler())
+    batch_size_ = std::min<std::int64_t>(batch_size_ * (testbed_.is_own_compiler() ? 2 : 8),
+                                         testbed_.batch_size);
 }
 
 }  // namespace fissure::fuzz

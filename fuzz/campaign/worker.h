@@ -3,15 +3,15 @@
 #pragma once
 
 #include "fuzz/campaign/messages.h"
-#include "fuzz/campaign/rig.h"
 #include "fuzz/campaign/source.h"
+#include "fuzz/campaign/testbed.h"
 #include "fuzz/campaign/watch.h"
 
 namespace fissure::fuzz {
 
 class Worker {
  public:
-  Worker(const Rig& rig, const CaseSource& source, const reports::Plan& plan);
+  Worker(const Testbed& testbed, const CaseSource& source, const reports::Plan& plan);
 
   /// The process is started when it is first needed, and again after it has died.
   void assign(const Batch& batch);
@@ -50,7 +50,7 @@ class Worker {
   void replace(News& news, bool compile_ahead = true);
   void adapt_batch_size();
 
-  Rig rig_;
+  Testbed testbed_;
   const CaseSource& source_;
   reports::Plan plan_;
 

@@ -1,6 +1,6 @@
 #include "fuzz/generator/calls.h"
 
-#include "corpus/data.h"
+#include "case_format/data.h"
 #include "fuzz/generator/data.h"
 #include "fuzz/generator/layouts.h"
 #include "fuzz/generator/placement.h"

@@ -1,7 +1,7 @@
 #include "fuzz/generator/data.h"
 
+#include "case_format/data.h"
 #include "compiler/graph/arithmetic.h"
-#include "corpus/data.h"
 
 namespace fissure::fuzz {
 namespace {

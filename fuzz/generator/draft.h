@@ -2,7 +2,7 @@
 // the reducer need to take nodes back and rewire them, and to have the result checked at the end.
 #pragma once
 
-#include "corpus/case.h"
+#include "case_format/case.h"
 
 namespace fissure::fuzz {
 

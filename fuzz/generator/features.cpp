@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "case_format/body.h"
+#include "case_format/data.h"
+#include "case_format/spelling.h"
 #include "compiler/check.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/body.h"
-#include "corpus/data.h"
-#include "corpus/spelling.h"
 #include "fuzz/generator/swarm.h"
 
 namespace fissure::fuzz {

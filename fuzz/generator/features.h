@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "corpus/case.h"
+#include "case_format/case.h"
 
 namespace fissure::fuzz {
 

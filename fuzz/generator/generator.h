@@ -9,7 +9,7 @@
 #include <span>
 #include <string>
 
-#include "corpus/case.h"
+#include "case_format/case.h"
 #include "fuzz/generator/choices.h"
 
 namespace fissure::fuzz {

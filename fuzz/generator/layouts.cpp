@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "case_format/data.h"
 #include "compiler/graph/allocation_axes.h"
-#include "corpus/data.h"
 #include "fuzz/generator/sizes.h"
 
 namespace fissure::fuzz {

@@ -7,36 +7,36 @@
 namespace fissure::fuzz {
 namespace {
 
-// A tensor in a formula. Operators on terms would be evaluated in an order that C++ leaves open, so
-// formulas chain methods instead, whose receiver is evaluated before their arguments.
-class Term {
+// A tensor that further ops can be applied to. C++ leaves open in which order operators are
+// evaluated, so formulas chain methods instead, whose receiver is evaluated before their arguments.
+class Formula {
  public:
-  Term(Builder& builder, int mutation_percent, Value value)
+  Formula(Builder& builder, int mutation_percent, Value value)
       : builder_(&builder), mutation_percent_(mutation_percent), value_(value) {}
 
   operator Value() const { return value_; }
 
-  Term then(Op op) const { return mutated(builder_->apply(op, {value_})); }
-  Term then(Op op, Value other) const {
+  Formula then(Op op) const { return mutated(builder_->apply(op, {value_})); }
+  Formula then(Op op, Value other) const {
     if (mutates()) op = choices().one_of({Op::Add, Op::Sub, Op::Mul, Op::Maximum});
     return mutated(builder_->apply(op, {value_, other}));
   }
-  Term then(Op op, double number) const {
+  Formula then(Op op, double number) const {
     return then(op,
                 mutates() ? draw_scalar(*builder_, dtype()) : builder_->constant(number, dtype()));
   }
 
-  Term reduce(Op op, const Dims& axes) const {
+  Formula reduce(Op op, const Dims& axes) const {
     if (mutates()) op = choices().one_of({Op::Sum, Op::Max, Op::Min, Op::Mean});
     if (op != Op::Var) return mutated(builder_->apply(op, {value_}, axes));
     return mutated(builder_->apply(op, {value_, extent(*builder_, choices().below(2))}, axes));
   }
-  Term spread(const Dims& axes) const {
+  Formula spread(const Dims& axes) const {
     return mutated(builder_->apply(Op::Broadcast, {value_}, axes));
   }
   /// Where a square allows it, it may be taken along one axis and spread along the other, as when
   /// a model forgets to keep the reduced axis.
-  Term statistic(Op op, const Dims& axes) const {
+  Formula statistic(Op op, const Dims& axes) const {
     Dims taken = axes;
     if (axes.size() == 1 && rank() > 1) {
       const std::int64_t neighbour = axes[0] == 0 ? 1 : axes[0] - 1;
@@ -45,17 +45,17 @@ class Term {
     return reduce(op, taken).spread(axes);
   }
 
-  Term reshape(const Shape& to) const { return mutated(reshaped(*builder_, value_, to)); }
-  Term permute(const Dims& order) const {
+  Formula reshape(const Shape& to) const { return mutated(reshaped(*builder_, value_, to)); }
+  Formula permute(const Dims& order) const {
     return mutated(builder_->apply(Op::Permute, {value_}, order));
   }
-  Term slice(int axis, const Extent& start, const Extent& stop, std::int64_t step = 1) const {
+  Formula slice(int axis, const Extent& start, const Extent& stop, std::int64_t step = 1) const {
     return mutated(sliced(*builder_, value_, axis, start, stop, step));
   }
-  Term select(int axis, std::int64_t at) const {
+  Formula select(int axis, std::int64_t at) const {
     return mutated(builder_->apply(Op::Squeeze, {slice(axis, at, at + 1)}, {axis}));
   }
-  Term cat(Value other, int axis) const {
+  Formula cat(Value other, int axis) const {
     return mutated(builder_->apply(Op::Cat, {value_, other}, {axis}));
   }
 
@@ -66,12 +66,12 @@ class Term {
     return builder_->input(stored, sizes, role);
   }
   /// The same, ready to be combined with this tensor.
-  Term parameter(const Dims& axes, Role role = Role::Any) const {
+  Formula parameter(const Dims& axes, Role role = Role::Any) const {
     const DType stored = builder_->swarm.dtypes[0];
-    const Term input = read(input_on(axes, is_floating(stored) ? stored : dtype(), role));
+    const Formula input = read(input_on(axes, is_floating(stored) ? stored : dtype(), role));
     return mutated(placed_on(*builder_, input, axes, rank()));
   }
-  Term read(Value other) const { return mutated(as(*builder_, other, dtype())); }
+  Formula read(Value other) const { return mutated(as(*builder_, other, dtype())); }
   void write_to(Value target) const {
     if (!builder_->swarm.allows(Trait::Updates)) return;
     builder_->update(target, as(*builder_, value_, builder_->dtype(target)));
@@ -95,7 +95,7 @@ class Term {
   [[nodiscard]] bool mutates() const { return choices().percent(mutation_percent_); }
 
   // Each mutation keeps the shape and the dtype.
-  Term mutated(Value x) const {
+  Formula mutated(Value x) const {
     Builder& builder = *builder_;
     if (mutates()) {
       builder.attempt([&] {
@@ -119,20 +119,20 @@ using enum Op;
 
 constexpr double kEpsilon = 1e-5;
 
-Term softmax_along(const Term& x, const Dims& row) {
-  const Term powers = x.then(Sub, x.statistic(Max, row)).then(Exp);
+Formula softmax_along(const Formula& x, const Dims& row) {
+  const Formula powers = x.then(Sub, x.statistic(Max, row)).then(Exp);
   return powers.then(Div, powers.statistic(Sum, row));
 }
 
-Term softmax(const Term& x) { return softmax_along(x, x.row()); }
+Formula softmax(const Formula& x) { return softmax_along(x, x.row()); }
 
-Term softmax_backward(const Term& gradient) {
+Formula softmax_backward(const Formula& gradient) {
   const Dims row = gradient.row();
-  const Term y = gradient.parameter(gradient.all());
+  const Formula y = gradient.parameter(gradient.all());
   return gradient.then(Sub, gradient.then(Mul, y).statistic(Sum, row)).then(Mul, y);
 }
 
-Term causal_attention(const Term& x) {
+Formula causal_attention(const Formula& x) {
   Builder& builder = x.builder();
   const auto positions = [&](int axis) {
     return placed_on(builder, builder.apply(Iota, {extent(builder, x.shape()[axis])}), {axis},
@@ -146,10 +146,10 @@ Term causal_attention(const Term& x) {
                        {x.last()});
 }
 
-Term cross_entropy(const Term& x) {
+Formula cross_entropy(const Formula& x) {
   const Dims row = {x.last()};
-  const Term shifted = x.then(Sub, x.statistic(Max, row));
-  const Term logs = shifted.then(Sub, shifted.then(Exp).statistic(Sum, row).then(Log));
+  const Formula shifted = x.then(Sub, x.statistic(Max, row));
+  const Formula logs = shifted.then(Sub, shifted.then(Exp).statistic(Sum, row).then(Log));
   Shape labels = x.shape();
   labels.back() = 1;
   const Value label = draw_index(x.builder(), labels, x.shape().back());
@@ -158,45 +158,47 @@ Term cross_entropy(const Term& x) {
       .reduce(Mean, x.all());
 }
 
-Term normalized(const Term& x, const Dims& row) {
-  const Term centred = x.then(Sub, x.statistic(Mean, row));
-  const Term variance = x.choices().percent(50) ? x.statistic(Var, row)
-                                                : centred.then(Mul, centred).statistic(Mean, row);
+Formula normalized(const Formula& x, const Dims& row) {
+  const Formula centred = x.then(Sub, x.statistic(Mean, row));
+  const Formula variance = x.choices().percent(50)
+                               ? x.statistic(Var, row)
+                               : centred.then(Mul, centred).statistic(Mean, row);
   return centred.then(Mul, variance.then(Add, kEpsilon).then(Rsqrt));
 }
 
-Term layer_norm(const Term& x) {
+Formula layer_norm(const Formula& x) {
   const Dims row = x.row();
-  const Term input = x.choices().percent(30) ? x.then(Add, x.parameter(x.all())) : x;
+  const Formula input = x.choices().percent(30) ? x.then(Add, x.parameter(x.all())) : x;
   return normalized(input, row).then(Mul, x.parameter(row)).then(Add, x.parameter(row));
 }
 
-Term rms_norm(const Term& x) {
+Formula rms_norm(const Formula& x) {
   const Dims row = x.row();
-  const Term scale = x.then(Mul, x).statistic(Mean, row).then(Add, kEpsilon).then(Rsqrt);
+  const Formula scale = x.then(Mul, x).statistic(Mean, row).then(Add, kEpsilon).then(Rsqrt);
   return x.then(Mul, scale).then(Mul, x.parameter(row));
 }
 
-Term group_norm(const Term& x) {
+Formula group_norm(const Formula& x) {
   Shape groups = x.shape();
   const std::int64_t width = draw_divisor(x.choices(), groups[1].common_factor());
   groups[1] = groups[1] / width;
   groups.insert(groups.begin() + 2, width);
-  const Term grouped = x.reshape(groups);
+  const Formula grouped = x.reshape(groups);
   return normalized(grouped, grouped.all_but({0, 1}))
       .reshape(x.shape())
       .then(Mul, x.parameter({1}))
       .then(Silu);
 }
 
-Term batch_norm(const Term& x) {
+Formula batch_norm(const Formula& x) {
   const Dims channel = {x.choices().percent(50) ? 1 : x.last()};
   const Dims batch = x.all_but(channel);
-  const Term mean = x.reduce(Mean, batch);
-  const Term variance = x.reduce(Var, batch);
-  const Term scale = variance.then(Add, kEpsilon).then(Rsqrt).spread(batch);
-  const Term y = x.then(Sub, mean.spread(batch)).then(Mul, scale).then(Mul, x.parameter(channel));
-  for (const Term& statistic : {mean, variance}) {
+  const Formula mean = x.reduce(Mean, batch);
+  const Formula variance = x.reduce(Var, batch);
+  const Formula scale = variance.then(Add, kEpsilon).then(Rsqrt).spread(batch);
+  const Formula y =
+      x.then(Sub, mean.spread(batch)).then(Mul, scale).then(Mul, x.parameter(channel));
+  for (const Formula& statistic : {mean, variance}) {
     if (!x.choices().percent(50)) continue;
     const Value running = x.input_on(channel, x.dtype());
     x.read(running).then(Mul, 0.875).then(Add, statistic.then(Mul, 0.125)).write_to(running);
@@ -205,72 +207,73 @@ Term batch_norm(const Term& x) {
 }
 
 // Reduces along the rows for the input's gradient, and across them for those of the parameters.
-Term layer_norm_backward(const Term& gradient) {
+Formula layer_norm_backward(const Formula& gradient) {
   const Dims row = {gradient.last()};
   const Dims across = gradient.all_but(row);
   const Op average = gradient.builder().swarm.exact ? Sum : Mean;
-  const Term x = gradient.parameter(gradient.all());
+  const Formula x = gradient.parameter(gradient.all());
   gradient.then(Mul, x).reduce(Sum, across);
   if (gradient.choices().percent(60)) gradient.reduce(Sum, across);
-  const Term scaled = gradient.then(Mul, gradient.parameter(row));
+  const Formula scaled = gradient.then(Mul, gradient.parameter(row));
   return scaled.then(Sub, x.then(Mul, scaled.then(Mul, x).statistic(average, row)))
       .then(Sub, scaled.statistic(average, row))
       .then(Mul, gradient.parameter(across, Role::Positive));
 }
 
-Term batch_norm_backward(const Term& gradient) {
+Formula batch_norm_backward(const Formula& gradient) {
   const Dims channel = {gradient.choices().percent(50) ? 1 : gradient.last()};
   const Dims batch = gradient.all_but(channel);
-  const Term centred = gradient.parameter(gradient.all()).then(Sub, gradient.parameter(channel));
-  const Term projection = gradient.then(Mul, centred).statistic(Sum, batch);
+  const Formula centred = gradient.parameter(gradient.all()).then(Sub, gradient.parameter(channel));
+  const Formula projection = gradient.then(Mul, centred).statistic(Sum, batch);
   return gradient.then(Sub, centred.then(Mul, projection))
       .then(Sub, gradient.statistic(Sum, batch));
 }
 
 // Heads come from a permute, and the last axis is made even.
-Term heads(Term x) {
+Formula heads(Formula x) {
   if (x.choices().percent(65)) x = x.permute(x.choices().permutation(x.rank()));
   const Extent size = x.shape().back();
   require(size.least() > 1);
   return size.common_factor() % 2 == 0 ? x : x.slice(x.last(), 0, size / 2 * 2);
 }
 
-Term rotary_halves(const Term& input) {
-  const Term x = heads(input);
+Formula rotary_halves(const Formula& input) {
+  const Formula x = heads(input);
   const Extent size = x.shape().back();
   const Dims table = {x.last() - 1, x.last()};
-  const Term turned =
+  const Formula turned =
       x.slice(x.last(), size / 2, size).then(Neg).cat(x.slice(x.last(), 0, size / 2), x.last());
   return x.then(Mul, x.parameter(table)).then(Add, turned.then(Mul, x.parameter(table)));
 }
 
-Term rotary_pairs(const Term& input) {
-  const Term x = heads(input);
+Formula rotary_pairs(const Formula& input) {
+  const Formula x = heads(input);
   Shape pairs = x.shape();
   pairs.back() = pairs.back() / 2;
   pairs.emplace_back(2);
-  const Term paired = x.reshape(pairs);
-  const Term real = paired.select(x.rank(), 0);
-  const Term imaginary = paired.select(x.rank(), 1);
-  const Term cosine = real.parameter({x.last() - 1, x.last()});
-  const Term sine = real.parameter({x.last() - 1, x.last()});
-  const Term first = real.then(Mul, cosine).then(Sub, imaginary.then(Mul, sine));
-  const Term second = imaginary.then(Mul, cosine).then(Add, real.then(Mul, sine));
+  const Formula paired = x.reshape(pairs);
+  const Formula real = paired.select(x.rank(), 0);
+  const Formula imaginary = paired.select(x.rank(), 1);
+  const Formula cosine = real.parameter({x.last() - 1, x.last()});
+  const Formula sine = real.parameter({x.last() - 1, x.last()});
+  const Formula first = real.then(Mul, cosine).then(Sub, imaginary.then(Mul, sine));
+  const Formula second = imaginary.then(Mul, cosine).then(Add, real.then(Mul, sine));
   if (!x.choices().percent(50)) return second;
   return first.spread({x.rank()}).cat(second.spread({x.rank()}), x.rank()).reshape(x.shape());
 }
 
-Term gated_unit(const Term& input) {
-  const Term x = heads(input.then(Add, input.parameter({input.last()})));
+Formula gated_unit(const Formula& input) {
+  const Formula x = heads(input.then(Add, input.parameter({input.last()})));
   const Extent size = x.shape().back();
   if (x.choices().percent(35))
     return x.slice(x.last(), 0, size, 2).then(Relu).then(Mul, x.slice(x.last(), 1, size, 2));
   return x.slice(x.last(), 0, size / 2).then(Silu).then(Mul, x.slice(x.last(), size / 2, size));
 }
 
-Term gelu_and_dropout(const Term& input) {
-  const Term x = input.then(Add, input.parameter({input.last()}));
-  const Term y = x.then(Mul, 0.7071067811865476).then(Erf).then(Add, 1).then(Mul, x).then(Mul, 0.5);
+Formula gelu_and_dropout(const Formula& input) {
+  const Formula x = input.then(Add, input.parameter({input.last()}));
+  const Formula y =
+      x.then(Mul, 0.7071067811865476).then(Erf).then(Add, 1).then(Mul, x).then(Mul, 0.5);
   Builder& builder = y.builder();
   const Value mask = builder.swarm.allows(Uniform) && y.choices().percent(60)
                          ? builder.apply(Lt, {draw_uniform(builder, y.shape(), y.dtype()),
@@ -279,10 +282,10 @@ Term gelu_and_dropout(const Term& input) {
   return y.then(Mul, y.read(mask)).then(Mul, 1.25);
 }
 
-Term momentum_step(const Term& gradient) {
+Formula momentum_step(const Formula& gradient) {
   const Value velocity = gradient.input_on(gradient.all(), gradient.dtype());
   const Value weight = gradient.input_on(gradient.all(), gradient.builder().swarm.dtypes[0]);
-  const Term next = gradient.read(velocity).then(Mul, 0.5).then(Add, gradient);
+  const Formula next = gradient.read(velocity).then(Mul, 0.5).then(Add, gradient);
   next.write_to(velocity);
   gradient.read(weight)
       .then(Sub, next.then(Mul, draw_scalar(next.builder(), next.dtype())))
@@ -290,22 +293,22 @@ Term momentum_step(const Term& gradient) {
   return next;
 }
 
-Term adam_step(const Term& gradient) {
+Formula adam_step(const Formula& gradient) {
   const Value first = gradient.input_on(gradient.all(), gradient.dtype());
   const Value second = gradient.input_on(gradient.all(), gradient.dtype(), Role::Positive);
   const Value weight = gradient.input_on(gradient.all(), gradient.builder().swarm.dtypes[0]);
-  const Term mean = gradient.read(first).then(Mul, 0.9).then(Add, gradient.then(Mul, 0.1));
+  const Formula mean = gradient.read(first).then(Mul, 0.9).then(Add, gradient.then(Mul, 0.1));
   mean.write_to(first);
-  const Term square = gradient.read(second)
-                          .then(Mul, 0.999)
-                          .then(Add, gradient.then(Mul, gradient).then(Mul, 0.001));
+  const Formula square = gradient.read(second)
+                             .then(Mul, 0.999)
+                             .then(Add, gradient.then(Mul, gradient).then(Mul, 0.001));
   square.write_to(second);
-  const Term change = mean.then(Div, square.then(Sqrt).then(Add, 1e-8)).then(Mul, 0.01);
+  const Formula change = mean.then(Div, square.then(Sqrt).then(Add, 1e-8)).then(Mul, 0.01);
   gradient.read(weight).then(Sub, change).write_to(weight);
   return change;
 }
 
-constexpr Term (*kMotifs[])(const Term&) = {
+constexpr Formula (*kMotifs[])(const Formula&) = {
     softmax,
     softmax_backward,
     causal_attention,
@@ -342,7 +345,7 @@ void motif_step(Builder& builder) {
   try {
     Value x = pick_tensor(builder, 2);
     if (choices.percent(20)) x = square_input(builder, x);
-    const Term result = motif({builder, mutation_percent, as_operand_of(builder, x, Op::Var)});
+    const Formula result = motif({builder, mutation_percent, as_operand_of(builder, x, Op::Var)});
     if (is_narrow(builder.dtype(x))) builder.cast(result, builder.dtype(x));
   } catch (const DeadEnd&) {
     return;  // What was built so far stays.

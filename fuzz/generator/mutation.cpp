@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "case_format/data.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/data.h"
 #include "fuzz/generator/call_shapes.h"
 #include "fuzz/generator/data.h"
 #include "fuzz/generator/placement.h"

@@ -1,5 +1,5 @@
+#include "case_format/data.h"
 #include "compiler/shapes/arguments.h"
-#include "corpus/data.h"
 #include "fuzz/generator/calls.h"
 
 namespace fissure::fuzz {

@@ -6,14 +6,14 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
 endif()
 
 get_target_property(compiler_sources fissure_compiler SOURCES)
-get_target_property(corpus_sources fissure_corpus SOURCES)
+get_target_property(corpus_sources fissure_case_format SOURCES)
 
 function(instrumented_copy name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;FLAGS")
   add_library(${name} OBJECT EXCLUDE_FROM_ALL ${arg_SOURCES})
   fissure_configure(${name})
   target_include_directories(${name} SYSTEM PRIVATE ${FISSURE_CUDA_INCLUDES})
-  target_link_libraries(${name} PUBLIC fissure_corpus)
+  target_link_libraries(${name} PUBLIC fissure_case_format)
   target_compile_options(${name} PUBLIC -O1 -fsanitize=fuzzer-no-link ${arg_FLAGS})
   target_link_options(${name} PUBLIC -fsanitize=fuzzer ${arg_FLAGS})
   # Linters would otherwise see each source once per copy.

@@ -67,7 +67,7 @@ class Trial {
     }
     for (const Guard& guard : algebra_.guards) builder_.check(guard);
     for (const Size size : slotted_) slots_.push_back(builder_.slot_of(size));
-    const Program program = builder_.finish();
+    const SizeProgram program = builder_.finish();
     values_.resize(program.slots());
 
     symbols_ = hints_;
@@ -277,7 +277,7 @@ class Trial {
   std::vector<TwinIndex> indices_;
   std::vector<const TwinIndex*> same_as_last_;
 
-  ProgramBuilder builder_;
+  SizeProgramBuilder builder_;
   Sizes slotted_;
   std::vector<Slot> slots_;
   std::vector<std::int64_t> values_;

@@ -80,7 +80,7 @@ def draw_mutants(tree: Path, files: list[str], seed: int) -> Iterator[Mutant]:
         yield from one_of_each
 
 
-class Workshop:
+class ScratchCheckout:
     """A copy of the working tree with its own build."""
 
     def __init__(self, files: list[str], options: argparse.Namespace) -> None:
@@ -139,24 +139,24 @@ def main() -> int:
     command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     listing = subprocess.check_output(command, cwd=ROOT, text=True).split("\0")
     files = sorted(file for file in listing if (ROOT / file).is_file())
-    workshop = Workshop(files, options)
-    if (build := workshop.build()).returncode != 0:
+    checkout = ScratchCheckout(files, options)
+    if (build := checkout.build()).returncode != 0:
         sys.exit(f"The unchanged tree does not build:\n{build.stdout}")
-    failed, how = workshop.fuzz("unchanged")
+    failed, how = checkout.fuzz("unchanged")
     if failed:
         sys.exit(f"The unchanged compiler already fails ({how}), so no mutant can be judged.")
 
     tried = caught = 0
-    for mutant in draw_mutants(workshop.tree, files, options.seed):
+    for mutant in draw_mutants(checkout.tree, files, options.seed):
         if tried >= options.count:
             break
-        workshop.write(mutant, mutant.after)
-        if workshop.build().returncode == 0:
+        checkout.write(mutant, mutant.after)
+        if checkout.build().returncode == 0:
             tried += 1
-            failed, how = workshop.fuzz(f"mutant-{tried}")
+            failed, how = checkout.fuzz(f"mutant-{tried}")
             caught += failed
             print(f"{tried}. {'caught' if failed else 'SURVIVED'} ({how}) {mutant}", flush=True)
-        workshop.write(mutant, mutant.before)
+        checkout.write(mutant, mutant.before)
     print(f"{caught} of {tried} mutants were caught.")
     return 0
 

@@ -1,6 +1,6 @@
 // The case parser: any text is refused with a file and a line, or is a case that prints and reads
 // back the same, and whose data can be made.
-#include "corpus/data.h"
+#include "case_format/data.h"
 #include "fuzz/libfuzzer/on_record.h"
 
 namespace fissure::fuzz {

@@ -1,5 +1,5 @@
 // The generator of programs, through the case format, eager and the reducer.
-#include "corpus/body.h"
+#include "case_format/body.h"
 #include "fuzz/libfuzzer/choice_mutator.h"
 #include "fuzz/libfuzzer/on_record.h"
 #include "fuzz/program/eager.h"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "case_format/data.h"
+#include "case_format/spelling.h"
 #include "compiler/check.h"
-#include "corpus/data.h"
-#include "corpus/spelling.h"
 
 namespace fissure::fuzz {
 namespace {

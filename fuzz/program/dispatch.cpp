@@ -9,8 +9,8 @@
 
 #include <algorithm>
 
+#include "case_format/statement_parser.h"
 #include "compiler/check.h"
-#include "corpus/statement_parser.h"
 #include "fuzz/program/undefined.h"
 
 namespace fissure::fuzz {

@@ -8,7 +8,7 @@
 
 #include <map>
 
-#include "corpus/program.h"
+#include "case_format/program.h"
 
 namespace fissure::fuzz {
 

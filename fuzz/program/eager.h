@@ -10,7 +10,7 @@
 #include <memory>
 #include <span>
 
-#include "corpus/case.h"
+#include "case_format/case.h"
 
 namespace fissure::fuzz {
 

@@ -1,7 +1,7 @@
 // The roles are those of roles.cpp. Forms in place and with `out=` need no row of their own.
 #include "fuzz/program/rows.h"
 
-#include "corpus/statement_parser.h"
+#include "case_format/statement_parser.h"
 
 namespace fissure::fuzz {
 namespace {

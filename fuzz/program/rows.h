@@ -5,7 +5,7 @@
 #include <set>
 #include <span>
 
-#include "corpus/program.h"
+#include "case_format/program.h"
 
 namespace fissure::fuzz {
 

@@ -1,8 +1,8 @@
 // The roles that give axes, positions, shapes and subscripts of the main operand.
 #include <algorithm>
 
+#include "case_format/data.h"
 #include "compiler/check.h"
-#include "corpus/data.h"
 #include "fuzz/generator/sizes.h"
 #include "fuzz/program/drawing.h"
 

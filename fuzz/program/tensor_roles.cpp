@@ -1,9 +1,9 @@
 // The roles that give a tensor: one that exists, one that is derived from it, or a new input.
 #include <algorithm>
 
+#include "case_format/data.h"
 #include "compiler/check.h"
 #include "compiler/graph/arithmetic.h"
-#include "corpus/data.h"
 #include "fuzz/program/drawing.h"
 
 namespace fissure::fuzz {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "case_format/data.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/data.h"
 
 namespace fissure::fuzz {
 namespace {

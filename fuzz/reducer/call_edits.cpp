@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "case_format/data.h"
+#include "case_format/spelling.h"
 #include "compiler/graph/arithmetic.h"
-#include "corpus/data.h"
-#include "corpus/spelling.h"
 #include "fuzz/reducer/edits.h"
 
 namespace fissure::fuzz {

@@ -5,9 +5,9 @@
 #include <numeric>
 #include <set>
 
+#include "case_format/data.h"
 #include "compiler/graph/arithmetic.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/data.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -69,16 +69,16 @@ Subject::Subject(const corpus::Case& test_case) : draft(draft_of(test_case)) {
   }
 }
 
-std::vector<Run> halves(std::size_t length) {
-  std::vector<Run> runs;
-  if (length < 2) return std::vector(length, Run{0, 1});
-  runs = {{0, length / 2}, {length / 2, length - length / 2}};
-  for (std::size_t i = 0; i < runs.size(); ++i) {
-    const auto [first, count] = runs[i];
+std::vector<Chunk> halves(std::size_t length) {
+  std::vector<Chunk> chunks;
+  if (length < 2) return std::vector(length, Chunk{0, 1});
+  chunks = {{0, length / 2}, {length / 2, length - length / 2}};
+  for (std::size_t i = 0; i < chunks.size(); ++i) {
+    const auto [first, count] = chunks[i];
     if (count > 1)
-      runs.insert(runs.end(), {{first, count / 2}, {first + count / 2, count - count / 2}});
+      chunks.insert(chunks.end(), {{first, count / 2}, {first + count / 2, count - count / 2}});
   }
-  return runs;
+  return chunks;
 }
 
 void replace_uses(Draft& draft, const Replacements& replacements) {

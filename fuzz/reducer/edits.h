@@ -70,17 +70,17 @@ Edits simplify_dtypes(const Subject& subject);
 Edits simplify_data(const Subject& subject);
 
 /// Neighbours in a list.
-struct Run {
+struct Chunk {
   std::size_t first = 0;
   std::size_t count = 0;
 };
 
 /// The halves of a list of this length, then its quarters, and so on down to single items.
-std::vector<Run> halves(std::size_t length);
+std::vector<Chunk> halves(std::size_t length);
 
 template <typename T>
-void erase_run(std::vector<T>& items, Run run) {
-  items.erase(items.begin() + run.first, items.begin() + run.first + run.count);
+void erase_chunk(std::vector<T>& items, Chunk chunk) {
+  items.erase(items.begin() + chunk.first, items.begin() + chunk.first + chunk.count);
 }
 
 /// Makes every reader of an old value, and every output and update, read its replacement.

@@ -23,8 +23,8 @@ std::vector<Value> coarse_to_fine(const std::vector<Value>& values) {
 
 void simplify_attributes(const Node& node, Value value, Edits& edits) {
   if (node.op == Op::Cat && node.operands.size() > 2) {
-    for (const Run run : halves(node.operands.size()))
-      edits.emplace_back([=](Draft& draft) { erase_run(draft[value].operands, run); });
+    for (const Chunk chunk : halves(node.operands.size()))
+      edits.emplace_back([=](Draft& draft) { erase_chunk(draft[value].operands, chunk); });
   }
   if (node.op == Op::Linear && node.operands.size() == 3) {
     edits.emplace_back([=](Draft& draft) { draft[value].operands.pop_back(); });
@@ -60,7 +60,7 @@ Edits simplify_results(const Subject& subject) {
   for (std::size_t i = 0; i < best.updates.size(); ++i) {
     edits.emplace_back([=](Draft& draft) {
       draft.outputs.push_back({draft.updates[i].value});
-      erase_run(draft.updates, {i, 1});
+      erase_chunk(draft.updates, {i, 1});
     });
   }
   for (std::size_t i = 0; i < best.outputs.size(); ++i) {

@@ -8,17 +8,18 @@
 namespace fissure::fuzz {
 namespace {
 
-std::span<const Value> ops_in(const Subject& subject, Run run) {
-  return std::span(subject.ops).subspan(run.first, run.count);
+std::span<const Value> ops_in(const Subject& subject, Chunk chunk) {
+  return std::span(subject.ops).subspan(chunk.first, chunk.count);
 }
 
 // The run is over the unused values, the outputs and the updates, as if they were one list.
-void erase_results(Draft& draft, Run run) {
+void erase_results(Draft& draft, Chunk chunk) {
   std::size_t position = 0;
   const auto erase_from = [&](auto& items) {
     const std::size_t start = std::exchange(position, position + items.size());
-    const std::size_t first = std::clamp(run.first, start, position);
-    erase_run(items, {first - start, std::clamp(run.first + run.count, start, position) - first});
+    const std::size_t first = std::clamp(chunk.first, start, position);
+    erase_chunk(items,
+                {first - start, std::clamp(chunk.first + chunk.count, start, position) - first});
   };
   erase_from(draft.unused);
   erase_from(draft.outputs);
@@ -81,17 +82,18 @@ void cut_out(const Subject& subject, Draft& draft, std::span<const Value> ops) {
 Edits drop_results(const Subject& subject) {
   const Draft& best = subject.draft;
   Edits edits;
-  for (const Run run : halves(best.unused.size() + best.outputs.size() + best.updates.size()))
-    edits.emplace_back([=](Draft& draft) { erase_results(draft, run); });
+  for (const Chunk chunk : halves(best.unused.size() + best.outputs.size() + best.updates.size()))
+    edits.emplace_back([=](Draft& draft) { erase_results(draft, chunk); });
   return edits;
 }
 
 Edits remove_runs_of_ops(const Subject& subject) {
   Edits edits;
-  for (const Run run : halves(subject.ops.size())) {
+  for (const Chunk chunk : halves(subject.ops.size())) {
     for (const auto remove : {cut_out, bypass}) {
-      edits.emplace_back(
-          [&subject, remove, run](Draft& draft) { remove(subject, draft, ops_in(subject, run)); });
+      edits.emplace_back([&subject, remove, chunk](Draft& draft) {
+        remove(subject, draft, ops_in(subject, chunk));
+      });
     }
   }
   return edits;

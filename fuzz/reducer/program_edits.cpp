@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "case_format/data.h"
 #include "compiler/check.h"
-#include "corpus/data.h"
 #include "fuzz/reducer/edits.h"
 #include "oracles/memory.h"
 
@@ -124,25 +124,26 @@ void turn_into_inputs(Draft& draft, const corpus::Case& original, std::size_t st
     draft.add_program_input(inputs[i], std::move(arguments[i]));
 }
 
-std::vector<int> results_needed_later(const Program& program, Run run) {
-  const std::set<int> needed = variables_needed(program, run.first + run.count);
+std::vector<int> results_needed_later(const Program& program, Chunk chunk) {
+  const std::set<int> needed = variables_needed(program, chunk.first + chunk.count);
   std::vector<int> results;
-  for (const Statement& statement : std::span(program.statements).subspan(run.first, run.count))
+  for (const Statement& statement : std::span(program.statements).subspan(chunk.first, chunk.count))
     std::ranges::copy_if(statement.results, std::back_inserter(results),
                          [&](int x) { return needed.contains(x); });
   return results;
 }
 
 // What later statements read of the run becomes inputs.
-void cut_out(Draft& draft, Run run) {
+void cut_out(Draft& draft, Chunk chunk) {
   const corpus::Case original = assemble(draft);
   Program& program = *draft.program;
-  for (const Statement& statement : std::span(program.statements).subspan(run.first, run.count)) {
+  for (const Statement& statement :
+       std::span(program.statements).subspan(chunk.first, chunk.count)) {
     for (const int result : statement.results) std::erase(program.outputs, result);
   }
-  const std::vector<int> results = results_needed_later(program, run);
-  erase_run(program.statements, run);
-  turn_into_inputs(draft, original, run.first + run.count, results);
+  const std::vector<int> results = results_needed_later(program, chunk);
+  erase_chunk(program.statements, chunk);
+  turn_into_inputs(draft, original, chunk.first + chunk.count, results);
   tidy(draft);
 }
 
@@ -223,9 +224,9 @@ Edits drop_program_results(const Subject& subject) {
     draft.program->backward.clear();
     for (corpus::ProgramInput& input : draft.program->inputs) input.requires_grad = false;
   }};
-  for (const Run run : halves(program.outputs.size())) {
+  for (const Chunk chunk : halves(program.outputs.size())) {
     edits.emplace_back([=](Draft& draft) {
-      erase_run(draft.program->outputs, run);
+      erase_chunk(draft.program->outputs, chunk);
       tidy(draft);
     });
   }
@@ -244,8 +245,8 @@ Edits remove_statements(const Subject& subject) {
 
 Edits remove_inner_statements(const Subject& subject) {
   Edits edits;
-  for (const Run run : halves(subject.draft.program->statements.size()))
-    edits.emplace_back([=](Draft& draft) { cut_out(draft, run); });
+  for (const Chunk chunk : halves(subject.draft.program->statements.size()))
+    edits.emplace_back([=](Draft& draft) { cut_out(draft, chunk); });
   return edits;
 }
 
@@ -258,7 +259,7 @@ Edits bypass_statements(const Subject& subject) {
       edits.emplace_back([=](Draft& draft) {
         Program& program = *draft.program;
         const std::vector<int> results = program.statements[i].results;
-        erase_run(program.statements, {i, 1});
+        erase_chunk(program.statements, {i, 1});
         for (const int result : results) rename(program, result, operand);
         if (results.empty()) program.outputs.push_back(operand);
         tidy(draft);
@@ -298,7 +299,7 @@ Edits simplify_statements(const Subject& subject) {
     });
   }
   for (std::size_t i = 0; i < program.backward.size(); ++i) {
-    edits.emplace_back([=](Draft& draft) { erase_run(draft.program->backward, {i, 1}); });
+    edits.emplace_back([=](Draft& draft) { erase_chunk(draft.program->backward, {i, 1}); });
     edits.emplace_back([=](Draft& draft) {
       draft.program->backward[i] = {draft.program->backward[i].output, {1}};
     });

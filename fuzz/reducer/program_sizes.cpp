@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "corpus/data.h"
+#include "case_format/data.h"
 #include "fuzz/reducer/edits.h"
 
 namespace fissure::fuzz {
@@ -62,8 +62,8 @@ void drop_axis(Draft& draft, std::size_t from_end) {
   for (DraftNode& node : draft.nodes) {
     for_each_tensor(node, [&](std::size_t, TensorArgument& tensor) {
       if (from_end >= tensor.sizes.size() || tensor.sizes.rbegin()[from_end] != 1) return;
-      erase_run(tensor.strides, {tensor.sizes.size() - 1 - from_end, 1});
-      erase_run(tensor.sizes, {tensor.sizes.size() - 1 - from_end, 1});
+      erase_chunk(tensor.strides, {tensor.sizes.size() - 1 - from_end, 1});
+      erase_chunk(tensor.sizes, {tensor.sizes.size() - 1 - from_end, 1});
     });
   }
 }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "corpus/body.h"
-#include "corpus/data.h"
-#include "corpus/speed_limit.h"
+#include "case_format/body.h"
+#include "case_format/data.h"
+#include "case_format/speed_limit.h"
 #include "fuzz/reducer/edits.h"
 
 namespace fissure::fuzz {

@@ -8,7 +8,7 @@
 #include <optional>
 #include <span>
 
-#include "corpus/case.h"
+#include "case_format/case.h"
 
 namespace fissure::fuzz {
 

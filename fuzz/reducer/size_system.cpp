@@ -4,8 +4,8 @@
 #include <map>
 #include <queue>
 
+#include "case_format/data.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/data.h"
 
 namespace fissure::fuzz {
 namespace {

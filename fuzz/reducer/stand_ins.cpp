@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "case_format/data.h"
 #include "compiler/check.h"
 #include "compiler/graph/arithmetic.h"
-#include "corpus/data.h"
 #include "fuzz/reducer/axes.h"
 
 namespace fissure::fuzz {

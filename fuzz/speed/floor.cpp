@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "case_format/data.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/data.h"
 #include "fuzz/generator/call_shapes.h"
 
 namespace fissure::fuzz {

@@ -4,7 +4,7 @@
 // every machine, and a measured copy rate turns it into a time.
 #pragma once
 
-#include "corpus/case.h"
+#include "case_format/case.h"
 
 namespace fissure::fuzz {
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "corpus/speed_limit.h"
+#include "case_format/speed_limit.h"
 #include "fuzz/speed/floor.h"
 #include "oracles/verdict.h"
 

@@ -79,13 +79,13 @@ int Arena::buffer_at(const void* address) const {
   return found == buffers_.end() ? -1 : static_cast<int>(found - buffers_.begin());
 }
 
-oracles::Run Arena::finish() {
+oracles::CallResult Arena::finish() {
   for (const Block& block : blocks_) {
     if (on_gpu() && block.used > 0) {
       cuda::copy(block.mirror.get(), block.memory.get(), block.used, place_);
     }
   }
-  oracles::Run run = {.poison = poison_, .guard_bytes = kGuardBytes};
+  oracles::CallResult run = {.poison = poison_, .guard_bytes = kGuardBytes};
   for (const Buffer& buffer : buffers_) run.buffers.emplace_back(buffer.mirror, buffer.bytes);
   return run;
 }

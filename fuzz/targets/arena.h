@@ -27,7 +27,7 @@ class Arena {
   [[nodiscard]] int buffer_at(const void* address) const;
 
   /// Queues the download. The run's buffers can be read once the place is synchronized.
-  oracles::Run finish();
+  oracles::CallResult finish();
 
   [[nodiscard]] std::byte poison() const { return poison_; }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "corpus/data.h"
+#include "case_format/data.h"
 
 namespace fissure::fuzz {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "corpus/case.h"
+#include "case_format/case.h"
 
 namespace fissure::fuzz {
 

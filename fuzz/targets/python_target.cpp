@@ -148,8 +148,8 @@ json describe_program(const corpus::Case& test_case) {
           {"style", test_case.style}};
 }
 
-oracles::Run run_of(const json& reply, std::span<const std::string> buffers) {
-  oracles::Run run;
+oracles::CallResult run_of(const json& reply, std::span<const std::string> buffers) {
+  oracles::CallResult run;
   for (const std::string& buffer : buffers) run.buffers.push_back(std::as_bytes(std::span(buffer)));
   for (const json& output : reply.value("outputs", json::array())) {
     run.outputs.push_back(

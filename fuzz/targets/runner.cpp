@@ -69,7 +69,7 @@ class TargetRunner : public Runner {
   std::string inspect(const std::string& question) override { return target_->inspect(question); }
 
  private:
-  using Run = std::function<Outcome(int call, const oracles::Inputs&)>;
+  using MakeCall = std::function<Outcome(int call, const oracles::Inputs&)>;
 
   Target& peer(const std::string& name) {
     if (!peers_.contains(name)) {
@@ -143,7 +143,7 @@ class TargetRunner : public Runner {
     return verdict;
   }
 
-  Verdict judge_calls(const corpus::Case& test_case, const Run& run) {
+  Verdict judge_calls(const corpus::Case& test_case, const MakeCall& run) {
     Verdict verdict;
     try {
       while (verdict.calls < test_case.calls.size() && !verdict.failure) {
@@ -159,7 +159,7 @@ class TargetRunner : public Runner {
     return verdict;
   }
 
-  void judge_next_call(const corpus::Case& test_case, const Run& run, Verdict& verdict) {
+  void judge_next_call(const corpus::Case& test_case, const MakeCall& run, Verdict& verdict) {
     const int number = verdict.calls;
     const corpus::Call& call = test_case.calls[number];
     require_within_budget(test_case, number, settings_.tensor_bytes);

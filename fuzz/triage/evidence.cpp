@@ -61,14 +61,14 @@ bool meets(const Trigger& trigger, const Trigger& other) {
 }
 
 // These decide how ops share kernels and threads, and so hide the bugs of many other parts.
-bool only_regroups(std::string_view cure) {
-  return cure == "merge" || cure == "inline" || cure == "pointwise";
+bool only_regroups(std::string_view culprit) {
+  return culprit == "merge" || culprit == "inline" || culprit == "pointwise";
 }
 
-Properties telling_cures(const Evidence& evidence) {
-  Properties cures(evidence.cures.begin(), evidence.cures.end());
-  std::erase_if(cures, only_regroups);
-  return cures;
+Properties telling_culprits(const Evidence& evidence) {
+  Properties culprits(evidence.culprits.begin(), evidence.culprits.end());
+  std::erase_if(culprits, only_regroups);
+  return culprits;
 }
 
 // What the case has, and none of its failing edits lacked.
@@ -96,7 +96,7 @@ double share_of_needs_met(const Trigger& trigger, const Properties& essence) {
 // measures what the least agreement lets through, and what it keeps apart.
 bool triggers_agree(const Evidence& a, const Evidence& b) {
   constexpr double kLeastAgreement = 0.5;
-  constexpr double kWorthOfACure = 0.1;
+  constexpr double kWorthOfACulprit = 0.1;
   const Properties first = essence_of(a.trigger);
   const Properties second = essence_of(b.trigger);
   Properties either = first;
@@ -104,11 +104,11 @@ bool triggers_agree(const Evidence& a, const Evidence& b) {
   const double in_both = share_within(either, first) + share_within(either, second) - 1;
   double agreement =
       (share_of_needs_met(a.trigger, second) + share_of_needs_met(b.trigger, first) + in_both) / 3;
-  if (overlap(telling_cures(a), telling_cures(b))) {
-    agreement += kWorthOfACure;
-  } else if (!telling_cures(a).empty() || !telling_cures(b).empty()) {
+  if (overlap(telling_culprits(a), telling_culprits(b))) {
+    agreement += kWorthOfACulprit;
+  } else if (!telling_culprits(a).empty() || !telling_culprits(b).empty()) {
     if (stages::is_exact(a.layer)) return false;
-    agreement -= kWorthOfACure;
+    agreement -= kWorthOfACulprit;
   }
   return agreement >= kLeastAgreement;
 }
@@ -193,15 +193,16 @@ bool has_same_cause(const Evidence& earlier, const Evidence& found) {
   if (!earlier.message.empty() && earlier.kind != name_of(FailureKind::Crash))
     return meets(first, second) || (meets(second, first) && !second.needs.empty());
   if (!meets(first, second) || !overlap(first.symptoms, second.symptoms)) return false;
-  // So are the cures, where every switch was tried. Another target's are only bisected.
-  const Properties cures = telling_cures(earlier);
-  if (earlier.layer.empty() && !cures.empty() && cures == telling_cures(found) &&
+  // So are the culprits, where every switch was tried. Another target's are only bisected.
+  const Properties culprits = telling_culprits(earlier);
+  if (earlier.layer.empty() && !culprits.empty() && culprits == telling_culprits(found) &&
       !first.needs.empty() &&
       first.properties.contains("calls:several") == second.properties.contains("calls:several")) {
     return true;
   }
-  // A switch may hide a bug by chance, so one more cure says nothing.
-  return meets(second, first) && (earlier.cures.empty() || overlap(earlier.cures, found.cures));
+  // A switch may hide a bug by chance, so one more culprit says nothing.
+  return meets(second, first) &&
+         (earlier.culprits.empty() || overlap(earlier.culprits, found.culprits));
 }
 
 bool resembles(const Evidence& earlier, const Evidence& found) {
@@ -221,8 +222,8 @@ std::string signature_of(const Failure& failure, const Evidence& evidence) {
   if (is_error(failure) || !evidence.trigger.is_learned()) return reports::symptom_of(failure);
   std::string signature = evidence.kind;
   const std::string layer = stages::is_stage(evidence.layer) ? "" : evidence.layer;
-  const std::string cure = evidence.cures.empty() ? layer : evidence.cures.front();
-  if (!cure.empty() && !only_regroups(cure)) signature += " in " + cure;
+  const std::string culprit = evidence.culprits.empty() ? layer : evidence.culprits.front();
+  if (!culprit.empty() && !only_regroups(culprit)) signature += " in " + culprit;
   std::set<std::string> names;
   for (const std::string& need : reports::main_needs(evidence.trigger)) {
     const bool is_plain = need.starts_with("op") || need.starts_with("layout:") ||

@@ -3,7 +3,7 @@
 //
 //   - they are the same case, and it fails in the same way; or
 //   - they are errors or crashes with the same innermost frames and the same message; or
-//   - each has what the other's trigger needs, they fail alike, and the same switches cure them; or
+//   - each has what the other's trigger needs, they fail alike, and have the same culprits; or
 //   - Fissure's own compiler first goes wrong at the same place, and their triggers mostly agree.
 #pragma once
 
@@ -24,7 +24,7 @@ bool is_miscompilation(const oracles::Failure& failure);
 /// What a reduction holds fixed: the kind of a failure, and for an error its check.
 std::string identity_of(const oracles::Failure& failure);
 
-/// All that one run shows, without a trigger or cures.
+/// All that one run shows, without a trigger or culprits.
 reports::Evidence evidence_of(const corpus::Case& test_case, const oracles::Failure& failure);
 
 /// The first two of the rules above, which need no reduction.

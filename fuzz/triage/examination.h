@@ -6,7 +6,7 @@
 
 #include <functional>
 
-#include "corpus/case.h"
+#include "case_format/case.h"
 #include "oracles/verdict.h"
 
 namespace fissure::fuzz {

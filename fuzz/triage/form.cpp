@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "case_format/program_text.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/program_text.h"
 #include "fuzz/generator/draft.h"
 #include "fuzz/triage/properties.h"
 #include "reports/summary.h"

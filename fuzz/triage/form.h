@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "corpus/case.h"
+#include "case_format/case.h"
 
 namespace fissure::fuzz {
 

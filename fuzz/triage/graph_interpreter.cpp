@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "corpus/data.h"
+#include "case_format/data.h"
 
 namespace fissure::fuzz {
 namespace {

@@ -2,8 +2,8 @@
 // result is already wrong here, no scheduler is to blame for it.
 #pragma once
 
+#include "case_format/case.h"
 #include "compiler/segment/segments.h"
-#include "corpus/case.h"
 
 namespace fissure::fuzz {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "case_format/data.h"
+#include "case_format/spelling.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/data.h"
-#include "corpus/spelling.h"
 #include "fuzz/generator/call_shapes.h"
 #include "fuzz/triage/properties.h"
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "case_format/body.h"
+#include "case_format/data.h"
 #include "compiler/graph/arithmetic.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/body.h"
-#include "corpus/data.h"
 #include "fuzz/reducer/edits.h"
 #include "fuzz/reducer/stand_ins.h"
 #include "fuzz/triage/variations.h"

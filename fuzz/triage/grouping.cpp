@@ -6,7 +6,7 @@
 #include <tuple>
 #include <utility>
 
-#include "corpus/body.h"
+#include "case_format/body.h"
 #include "fuzz/triage/evidence.h"
 
 namespace fissure::fuzz {
@@ -144,7 +144,7 @@ Finding untriaged(const reports::Suspect& suspect, const reports::Environment& e
 reports::Evidence evidence_in(const Finding& finding) {
   reports::Evidence evidence = evidence_of(case_of(finding), finding.failure);
   evidence.layer = finding.evidence.layer;
-  evidence.cures = finding.evidence.cures;
+  evidence.culprits = finding.evidence.culprits;
   return evidence;
 }
 
@@ -153,11 +153,13 @@ bool file_finding(Finding finding, std::vector<Finding>& findings) {
   for (Finding& earlier : findings) {
     if (!has_cause_of(earlier, finding)) continue;
     same.push_back(&earlier);
-    if (earlier.cured_like != finding.cured_like || !adds_nothing(earlier, finding)) continue;
+    if (earlier.worked_around_by != finding.worked_around_by || !adds_nothing(earlier, finding))
+      continue;
     absorb(earlier, std::move(finding));
     return false;
   }
-  if (std::ssize(same) >= kMostCases && same.front()->cured_like == finding.cured_like) {
+  if (std::ssize(same) >= kMostCases &&
+      same.front()->worked_around_by == finding.worked_around_by) {
     same.front()->hits += finding.hits;
     same.front()->reductions += finding.reductions;
   } else {
@@ -172,7 +174,7 @@ const KnownBug* known_bug_of(const Finding& finding, std::span<const KnownBug> k
   });
   if (by_evidence != nullptr) return by_evidence;
   return first_open(known, [&](const KnownBug& bug, auto& /*listed*/) {
-    return finding.cured_like.contains(bug.name());
+    return finding.worked_around_by.contains(bug.name());
   });
 }
 

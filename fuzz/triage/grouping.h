@@ -11,7 +11,7 @@ namespace fissure::fuzz {
 reports::Finding untriaged(const reports::Suspect& suspect,
                            const reports::Environment& environment);
 
-/// What its case and its failure show, with the cures that it has.
+/// What its case and its failure show, with the culprits that it has.
 reports::Evidence evidence_in(const reports::Finding& finding);
 
 /// Adds the finding, or only its hits if an earlier one leaves nothing to learn from it. The better

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "case_format/data.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/data.h"
 #include "fuzz/reducer/stand_ins.h"
 #include "fuzz/triage/properties.h"
 #include "fuzz/triage/variations.h"

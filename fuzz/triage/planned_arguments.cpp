@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "corpus/data.h"
+#include "case_format/data.h"
 
 namespace fissure::fuzz {
 

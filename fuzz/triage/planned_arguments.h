@@ -2,7 +2,7 @@
 
 #include <fissure/context.h>
 
-#include "corpus/case.h"
+#include "case_format/case.h"
 
 namespace fissure::fuzz {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "corpus/body.h"
-#include "corpus/data.h"
-#include "corpus/speed_limit.h"
+#include "case_format/body.h"
+#include "case_format/data.h"
+#include "case_format/speed_limit.h"
 
 namespace fissure::fuzz {
 namespace {

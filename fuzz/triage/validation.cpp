@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "corpus/data.h"
+#include "case_format/data.h"
 #include "fuzz/triage/graph_interpreter.h"
 #include "fuzz/triage/stages.h"
 

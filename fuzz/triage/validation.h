@@ -6,8 +6,8 @@
 
 #include <map>
 
+#include "case_format/case.h"
 #include "compiler/schedule/body.h"
-#include "corpus/case.h"
 
 namespace fissure::fuzz {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "corpus/data.h"
-#include "corpus/speed_limit.h"
+#include "case_format/data.h"
+#include "case_format/speed_limit.h"
 #include "fuzz/generator/call_shapes.h"
 #include "fuzz/triage/properties.h"
 

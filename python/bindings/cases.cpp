@@ -1,10 +1,10 @@
 #include <string>
 #include <tuple>
 
+#include "case_format/body.h"
+#include "case_format/case.h"
+#include "case_format/spelling.h"
 #include "compiler/check.h"
-#include "corpus/body.h"
-#include "corpus/case.h"
-#include "corpus/spelling.h"
 #include "fuzz/faults/faults.h"
 #include "fuzz/generator/features.h"
 #include "fuzz/generator/generator.h"

@@ -6,10 +6,10 @@
 #include <set>
 #include <string>
 
+#include "case_format/spelling.h"
 #include "compiler/check.h"
 #include "compiler/graph/arithmetic.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/spelling.h"
 #include "fuzz/faults/faults.h"
 #include "python/bindings/bindings.h"
 

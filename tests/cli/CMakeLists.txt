@@ -12,7 +12,7 @@ function(printed_repro name case)
   add_executable(${name} ${name}.cpp)
   fissure_configure(${name})
   target_compile_options(${name} PRIVATE -O0)
-  target_link_libraries(${name} PRIVATE fissure_corpus GTest::gtest_main)
+  target_link_libraries(${name} PRIVATE fissure_case_format GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 endfunction()
 

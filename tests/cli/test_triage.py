@@ -96,7 +96,7 @@ def test_a_report_names_the_pass_and_the_function(fissure):
     assert ("in square_cheaply`" in report) == (sys.version_info >= (3, 12))
 
 
-def test_a_bug_that_a_listed_patch_cures_is_known(fissure):
+def test_a_bug_that_a_listed_patch_fixes_is_known(fissure):
     Path("mine.py").write_text(SMALL)
     write_case("listed.fusion", "mul(x, x)", "offset=1")
     write_case("cases/square.fusion", "mul(x, x)")
@@ -104,9 +104,9 @@ def test_a_bug_that_a_listed_patch_cures_is_known(fissure):
     Path("known.json").write_text(json.dumps({"version": 2, "bugs": [bug]}))
     words = ["fuzz", "--corpus=cases", *ON_SMALL, "--known=known.json"]
     Path("fix.py").write_text("import mine\nmine.square_cheaply = lambda x: x * x\n")
-    fissure(*words, "--out=cured")
+    fissure(*words, "--out=patched")
     Path("fix.py").write_text("")
-    fissure(*words, "--out=uncured", status=1)
+    fissure(*words, "--out=unpatched", status=1)
 
 
 def test_exported_tests_check_results_and_expect_known_bugs(fissure):

@@ -3,10 +3,10 @@
 
 #include <random>
 
+#include "case_format/data.h"
 #include "compiler/graph/arithmetic.h"
 #include "compiler/graph/host_math.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/data.h"
 #include "oracles/lines.h"
 #include "oracles/pointwise.h"
 

@@ -23,8 +23,9 @@ class Trial {
     add_run(std::byte{0x5a});
   }
 
-  Run& add_run(std::byte poison) {
-    Run& run = outcome.runs.emplace_back(Run{.poison = poison, .guard_bytes = kGuard});
+  CallResult& add_run(std::byte poison) {
+    CallResult& run =
+        outcome.runs.emplace_back(CallResult{.poison = poison, .guard_bytes = kGuard});
     for (const Bytes buffer : inputs_.buffers) add_buffer(buffer);
     if (reference_.objection()) return run;
     for (const Update& update : case_.fusion.updates()) {
@@ -87,7 +88,7 @@ class Trial {
   static constexpr std::size_t kGuard = 16;
 
   int add_buffer(Bytes content) {
-    Run& run = outcome.runs.back();
+    CallResult& run = outcome.runs.back();
     auto& memory = memory_.emplace_back(content.size() + 2 * kGuard, *run.poison);
     std::copy(content.begin(), content.end(), memory.begin() + kGuard);
     run.buffers.emplace_back(memory.data() + kGuard, content.size());

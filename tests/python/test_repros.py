@@ -124,8 +124,16 @@ def test_the_python_repro_rebuilds_the_very_graph_of_its_case():
         assert graph_of(rebuilt.text().decode()) == graph_of(case.text().decode())
 
 
+@pytest.fixture
+def last_of_a_repeated_index_wins():
+    torch.use_deterministic_algorithms(True)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
 # The torch script leaves invalid calls out, and on a GPU nvFuser refuses to compute on host tensors
 # alone. Integers are exact, so the scripts have to agree to the bit.
+@pytest.mark.usefixtures("last_of_a_repeated_index_wins")
 @given(
     cases(
         dtypes=["i64", "i32", "bool"],

@@ -8,7 +8,6 @@
 #include "reports/formats.h"
 #include "reports/junit.h"
 #include "reports/markdown.h"
-#include "reports/markup.h"
 #include "reports/title.h"
 
 namespace fissure::reports {
@@ -65,10 +64,14 @@ TEST_F(Formats, ABadFileIsRefusedWithItsCause) {
   refuses(std::string(1'000'000, '['), "nested too deeply");
 }
 
-TEST(Markup, TextStaysText) {
-  EXPECT_EQ(tag("a", {{"b", "\"><"}}, "</a>&").source(),
-            R"(<a b="&quot;&gt;&lt;">&lt;/a&gt;&amp;</a>)");
-  EXPECT_EQ(Markup("é\x1b\xc3<\xed\xa0\x80").source(), "é��&lt;���");
+TEST(Junit, TextStaysText) {
+  const TestResult result = {.name = "\"><",
+                             .outcome = TestResult::Outcome::Failed,
+                             .reason = "</a>&{{name}}",
+                             .details = "é\x1b\xc3<\xef\xbf\xbf"};
+  const std::string xml = print_junit("suite", {&result, 1});
+  EXPECT_THAT(xml, HasSubstr(R"(name="&quot;&gt;&lt;")"));
+  EXPECT_THAT(xml, HasSubstr(R"(message="&lt;/a&gt;&amp;{{name}}">é��&lt;�</failure>)"));
 }
 
 TEST(Junit, HoldsEachOutcome) {
@@ -85,7 +88,7 @@ Finding lost_read() {
   return {
       .failure = {.mismatch = oracles::Mismatch{"output 0", {2, 3}, 1, {{{1, 2}, "4", "a|b"}}}},
       .reduced = read_file("corpus/inductor-cpu/addition-reads-updated-input.fusion"),
-      .evidence = {.cures = {"reinplace"},
+      .evidence = {.culprits = {"reinplace"},
                    .trigger = {.needs = {{"update:any"}, {"layout:expanded", "layout:strided"}},
                                .irrelevant = {"dtype:f64"},
                                .symptoms = {"wrong-value"}}},

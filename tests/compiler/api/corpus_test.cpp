@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "case_format/case.h"
 #include "compiler/cuda/nvrtc.h"
 #include "compiler/runtime/inspect.h"
-#include "corpus/case.h"
 #include "fuzz/campaign/diagnose.h"
 
 namespace fissure {

@@ -15,9 +15,9 @@ Size size_symbol(Algebra& algebra, int axis, std::int64_t hint) {
 }
 
 bool guards_hold(const Algebra& algebra, const Dims& sizes) {
-  ProgramBuilder builder;
+  SizeProgramBuilder builder;
   for (const Guard& guard : algebra.guards) builder.check(guard);
-  const Program program = builder.finish();
+  const SizeProgram program = builder.finish();
   Dims values(program.slots());
   return !program.run([&](Probe probe) { return sizes[probe.detail]; }, values.data());
 }

@@ -65,7 +65,7 @@ class FakeRunner : public Runner {
 class CampaignTest : public testing::Test {
  protected:
   CampaignTest() {
-    rig.make_runner = [this](auto&) { return std::make_unique<FakeRunner>(behaviour); };
+    testbed.make_runner = [this](auto&) { return std::make_unique<FakeRunner>(behaviour); };
     settings = {.out = folder / "out", .seed = 1, .jobs = 2, .log = std::tmpfile()};
   }
   ~CampaignTest() override {
@@ -107,7 +107,7 @@ class CampaignTest : public testing::Test {
 
   reports::Summary run() {
     settings.began = now();
-    return run_campaign(rig, settings);
+    return run_campaign(testbed, settings);
   }
 
   [[nodiscard]] std::string logged() const {
@@ -138,7 +138,7 @@ class CampaignTest : public testing::Test {
 
   const fs::path folder = fs::temp_directory_path() / fmt::format("fissure-test-{}", fresh_seed());
   Behaviour behaviour;
-  Rig rig;
+  Testbed testbed;
   CampaignSettings settings;
 };
 

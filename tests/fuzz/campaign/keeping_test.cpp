@@ -20,7 +20,9 @@ class Keeping : public CampaignTest {
     write_cases(1, {{0, "exp"}});
     fail_on(Op::Exp, kWrongValue);
   }
-  void reduce_into(const fs::path& out) { reduce_file(rig, case_file(0), out, {}, settings.log); }
+  void reduce_into(const fs::path& out) {
+    reduce_file(testbed, case_file(0), out, {}, settings.log);
+  }
 };
 
 TEST_F(Keeping, AFolderWithOthersFilesOfTheSameNamesIsRefused) {
@@ -32,8 +34,9 @@ TEST_F(Keeping, AFolderWithOthersFilesOfTheSameNamesIsRefused) {
   }
   write_file(settings.out / "report.html", "mine");
   EXPECT_THAT(refusal_of([&] { run(); }), HasSubstr("report.html: this would be overwritten"));
-  EXPECT_THAT(refusal_of([&] { replay(rig, {.paths = {case_file(0)}, .junit = case_file(0)}); }),
-              HasSubstr("no JUnit file"));
+  EXPECT_THAT(
+      refusal_of([&] { replay(testbed, {.paths = {case_file(0)}, .junit = case_file(0)}); }),
+      HasSubstr("no JUnit file"));
 }
 
 TEST_F(Keeping, AnEditedFileOfAFindingMovesAside) {

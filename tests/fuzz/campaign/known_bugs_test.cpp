@@ -31,7 +31,8 @@ class Known : public CampaignTest {
   }
 
   Replayed replay_with_list(const fs::path& path) {
-    return replay(rig, {.paths = {path}, .known_bugs = settings.known_bugs, .log = settings.log});
+    return replay(testbed,
+                  {.paths = {path}, .known_bugs = settings.known_bugs, .log = settings.log});
   }
 
   void write_list(int version, std::string_view members) {
@@ -133,15 +134,15 @@ TEST_F(Known, OfVersion1CoversOnlyItsOwnCaseUntilItIsRelisted) {
   EXPECT_EQ(replay_with_list(folder / "old.fusion").known, 1);
   EXPECT_EQ(run().new_findings(), 1);
   EXPECT_THAT(logged(), HasSubstr("fissure relist"));
-  EXPECT_EQ(relist(rig, {.known_bugs = settings.known_bugs, .log = settings.log}), 0);
+  EXPECT_EQ(relist(testbed, {.known_bugs = settings.known_bugs, .log = settings.log}), 0);
   EXPECT_EQ(next_night().new_findings(), 0);
 }
 
 TEST_F(Known, RelistingNotesAReleaseInWhichItPasses) {
   list();
   behaviour = {};
-  rig.environment.versions = {{"torch", "9.0+cpu"}};
-  EXPECT_EQ(relist(rig, {.known_bugs = settings.known_bugs, .log = settings.log}), 0);
+  testbed.environment.versions = {{"torch", "9.0+cpu"}};
+  EXPECT_EQ(relist(testbed, {.known_bugs = settings.known_bugs, .log = settings.log}), 0);
   EXPECT_THAT(read_file(settings.known_bugs), HasSubstr(R"("passes_in": ["torch 9.0"])"));
 }
 

@@ -41,12 +41,13 @@ bool is_alive(pid_t pid) {
 /// A campaign in a process of its own, which sends "done" if it returns.
 struct Background {
   Background(
-      const Rig& rig, const CampaignSettings& settings, const std::function<void()>& first = [] {})
+      const Testbed& testbed, const CampaignSettings& settings,
+      const std::function<void()>& first = [] {})
       : child([&](Channel& parent) {
           catch_stop_signals();
           first();
           parent.send(std::to_string(getpid()));
-          run_campaign(rig, settings);
+          run_campaign(testbed, settings);
           parent.send("done");
         }),
         pid(std::stoi(child.channel().receive().value())) {}
@@ -112,7 +113,7 @@ TEST_F(Running, ACrashHasItsNativeStack) {
 TEST_F(Running, PutsAHangDownToItsCase) {
   write_cases(20, {{9, "exp"}});
   on(Op::Exp, hang);
-  rig.timeout = 0.5;
+  testbed.timeout = 0.5;
   settings.reduce_seconds = 0.01;
   const reports::Summary summary = run();
   expect_each_counted_once(summary, 20, 1);
@@ -147,10 +148,10 @@ TEST_F(Running, FindsTheEarlierCaseThatAFailureNeeds) {
   EXPECT_THAT(finding.before, testing::ElementsAre(HasSubstr("exp(")));
 
   const fs::path dir = settings.out / summary.findings[0].dir;
-  EXPECT_EQ(replay(rig, {.paths = {dir / "case.fusion"}, .log = settings.log}).passed, 1);
-  EXPECT_THAT(
-      replay(rig, {.paths = {dir / "before", dir / "case.fusion"}, .log = settings.log}).failures,
-      testing::ElementsAre(testing::Field(&Failure::kind, FailureKind::Crash)));
+  EXPECT_EQ(replay(testbed, {.paths = {dir / "case.fusion"}, .log = settings.log}).passed, 1);
+  EXPECT_THAT(replay(testbed, {.paths = {dir / "before", dir / "case.fusion"}, .log = settings.log})
+                  .failures,
+              testing::ElementsAre(testing::Field(&Failure::kind, FailureKind::Crash)));
   EXPECT_THAT(refusal_of([&] { promote({.finding = dir, .into = folder}); }),
               HasSubstr("only after the cases in before/"));
 }
@@ -192,22 +193,22 @@ TEST_F(Running, ReportsACaseThatTheReferenceRefuses) {
 }
 
 TEST_F(Running, RefusesATargetThatCannotStart) {
-  rig.make_runner = [](auto&) -> std::unique_ptr<Runner> { throw UserError("no such target"); };
+  testbed.make_runner = [](auto&) -> std::unique_ptr<Runner> { throw UserError("no such target"); };
   EXPECT_EQ(refusal_of([&] { run(); }), "no such target");
-  rig.make_runner = [](auto&) -> std::unique_ptr<Runner> { std::abort(); };
+  testbed.make_runner = [](auto&) -> std::unique_ptr<Runner> { std::abort(); };
   EXPECT_THAT(refusal_of([&] { run(); }), HasSubstr("workers die before they run a case"));
 }
 
 TEST_F(Running, SpreadsWorkersOverTheVisibleGpus) {
-  rig.gpus = 2;
-  rig.make_runner = [](auto&) -> std::unique_ptr<Runner> {
+  testbed.gpus = 2;
+  testbed.make_runner = [](auto&) -> std::unique_ptr<Runner> {
     throw UserError(getenv("CUDA_VISIBLE_DEVICES"));
   };
   const auto gpu_of = [&](int job) {
     return compute_apart(
         [&] {
           setenv("CUDA_VISIBLE_DEVICES", "5,GPU-7", 1);
-          return refusal_of([&] { return rig.for_job(job).start(); });
+          return refusal_of([&] { return testbed.for_job(job).start(); });
         },
         60);
   };
@@ -218,7 +219,7 @@ TEST_F(Running, ReplacesAWorkerBeforeALeakCanGrow) {
   settings.jobs = 1;
   settings.cases = 4500;
   settings.max_ops = 1;
-  rig.generator.max_calls = 1;
+  testbed.generator.max_calls = 1;
   behaviour.judge = [leaked = 0](const Case&) mutable {
     return ++leaked > 4300 ? die_of(SIGKILL) : std::nullopt;
   };
@@ -233,7 +234,7 @@ TEST_F(Running, StopsCleanlyOnASignalAndResumes) {
   on(Op::Cos, [&] { return ++*held > 0 && !*released ? hang() : std::nullopt; });
   for (const int signal : {SIGINT, SIGTERM}) {
     *held = 0;
-    Background campaign(rig, settings);
+    Background campaign(testbed, settings);
     ASSERT_TRUE(eventually([&] { return *held > 0 && fs::exists(settings.out / "findings"); }));
     kill(campaign.pid, signal);
     EXPECT_EQ(campaign.child.channel().receive(), "done");
@@ -270,7 +271,7 @@ TEST_F(Running, LosesNothingInTwentyKills) {
   reports::Summary last;
   for (int round = 0; round < 20; ++round) {
     const std::string before = record();
-    Background campaign(rig, settings);
+    Background campaign(testbed, settings);
     ASSERT_TRUE(eventually([&] { return record() != before; }));
     usleep(random() % 30'000);
     kill(campaign.pid, SIGKILL);
@@ -296,7 +297,7 @@ TEST_F(Running, LeavesNoWorkerBehindAndSharesItsFolderWithNoOther) {
   write_cases(1, {{0, "exp"}});
   const auto worker = make_shared_with_children<std::atomic<pid_t>>();
   on(Op::Exp, [&] { return *worker = getpid(), hang(); });
-  const Background campaign(rig, settings);
+  const Background campaign(testbed, settings);
   ASSERT_TRUE(eventually([&] { return *worker != 0; }));
   EXPECT_THAT(refusal_of([&] { run(); }), HasSubstr("a running campaign is using this folder"));
   ASSERT_TRUE(is_alive(*worker));
@@ -320,7 +321,7 @@ TEST_F(Running, ResumesAfterTheDiskWasFull) {
     const rlimit limit{room, room};
     setrlimit(RLIMIT_FSIZE, &limit);
   };
-  Background campaign(rig, settings, fill_disk);
+  Background campaign(testbed, settings, fill_disk);
   EXPECT_THAT(refusal_of([&] { campaign.child.channel().receive(); }),
               HasSubstr("campaign.json: can't write it"));
   campaign.child.finish();
@@ -337,9 +338,9 @@ TEST_F(Running, ResumesOnlyTheSameCampaign) {
   settings.seed = 2;
   EXPECT_THAT(refusal_of([&] { run(); }), HasSubstr("has --seed 1, not 2"));
   settings.seed.reset();
-  rig.environment.faults = {"some-fault"};
+  testbed.environment.faults = {"some-fault"};
   EXPECT_THAT(refusal_of([&] { run(); }), HasSubstr("has --plant none, not some-fault"));
-  rig.environment.faults.clear();
+  testbed.environment.faults.clear();
   settings.cases = 8;
   const reports::Summary summary = run();
   EXPECT_EQ(summary.plans[0].seed, 1);
@@ -390,7 +391,7 @@ TEST_F(Running, TheDeadlineEndsATriageAndKeepsWhatItHad) {
   };
   settings.seconds = 2;
   settings.cases = 1;
-  rig.timeout = 1000;
+  testbed.timeout = 1000;
   const reports::Finding waiting = only_finding(run());
   EXPECT_EQ(waiting.tries, 0);
   EXPECT_THAT(waiting.original, HasSubstr("abs("));
@@ -410,7 +411,7 @@ TEST_F(Running, TriageLeavesHalfOfTheJobsToFuzzing) {
     return Failure{.kind = FailureKind::InternalError,
                    .check = std::to_string(number_of(test_case) % 40)};
   };
-  const Background campaign(rig, settings);
+  const Background campaign(testbed, settings);
   EXPECT_TRUE(eventually([&] { return judged->back().load(); }));
 }
 

@@ -1,5 +1,5 @@
 // Campaigns that look for slow kernels, on a device whose clock follows a formula.
-#include "corpus/speed_limit.h"
+#include "case_format/speed_limit.h"
 #include "fuzz/campaign/promote.h"
 #include "fuzz/campaign/replay.h"
 #include "fuzz/speed/judge_speed.h"
@@ -75,7 +75,7 @@ TEST(SpeedLimit, AsksAPeerOnlyAboutCallsFarAboveTheirFloor) {
 class Slow : public CampaignTest {
  protected:
   Slow() {
-    rig.environment.device = "cuda";
+    testbed.environment.device = "cuda";
     settings.speed_limit = "4x floor";
     settings.cases = 12;
     settings.max_ops = 8;
@@ -139,7 +139,8 @@ TEST_F(Slow, StopsReducingWellBeforeTheLimit) {
 TEST_F(Slow, ReplaysAndIsKnownLikeAnyFinding) {
   write_chain("cumsum(a, axis=0)");
   const fs::path finding = settings.out / run().findings.at(0).dir;
-  const Replayed replayed = replay(rig, {.paths = {finding / "case.fusion"}, .log = settings.log});
+  const Replayed replayed =
+      replay(testbed, {.paths = {finding / "case.fusion"}, .log = settings.log});
   EXPECT_EQ(bisect_status(replayed, "slow"), 1);
 
   settings.known_bugs = folder / "known" / "bugs.json";
@@ -163,7 +164,7 @@ TEST_F(Slow, ResumesWithItsLimitAndNoOther) {
 }
 
 TEST_F(Slow, IsRefusedOnTheSimulator) {
-  rig.environment.device = "sim";
+  testbed.environment.device = "sim";
   EXPECT_THAT(refusal_of([&] { run(); }), HasSubstr("needs a GPU"));
 }
 

@@ -93,7 +93,7 @@ TEST_F(Triage, ABugIsNotLostWhenItsReductionMeetsASimplerOne) {
 }
 
 TEST_F(Triage, FewerCasesWithTheTriggerOfAFrequentBugAreRun) {
-  rig.generator = {.ops = {Op::Exp, Op::Sin}, .dtypes = {DType::F32}};
+  testbed.generator = {.ops = {Op::Exp, Op::Sin}, .dtypes = {DType::F32}};
   settings.max_ops = 2;
   settings.cases = 16;
   fail_on(Op::Exp, kWrongValue);
@@ -138,20 +138,20 @@ TEST_F(Triage, TellsWhatIsNewGoneAndStillThere) {
   EXPECT_THAT(signatures({.findings = still_there}), ElementsAre("wrong-result: exp"));
 }
 
-TEST_F(Triage, NamesTheSwitchThatCuresAWrongResult) {
+TEST_F(Triage, NamesTheSwitchThatCausesAWrongResult) {
   write_cases(1);
   const std::string culprit(switches().back().name);
   behaviour.judge = [&](const Case& test_case) {
     return test_case.options.disabled.contains(culprit) ? std::nullopt : std::optional(kWrongValue);
   };
   const reports::Finding finding = only_finding(run());
-  EXPECT_THAT(finding.evidence.cures, ElementsAre(culprit));
+  EXPECT_THAT(finding.evidence.culprits, ElementsAre(culprit));
   EXPECT_THAT(finding.signature, HasSubstr(culprit));
 }
 
 TEST_F(Triage, NarrowsAnotherTargetsBugToItsLayer) {
   write_cases(1, {{0, "exp"}});
-  rig.runner.target = rig.environment.target = "other";
+  testbed.runner.target = testbed.environment.target = "other";
   settings.jobs = 12;
   behaviour.judge = [](const Case& test_case) {
     const bool fails = has(test_case, Op::Exp) && !test_case.style.contains("layer");
@@ -246,7 +246,7 @@ TEST_F(Triage, ReplayGoesOnAfterACrashAndABadFile) {
   std::ofstream(case_file(1)) << "fissure 1\nx = inptu f32[2]\n";
   on(Op::Exp, []() -> std::optional<Failure> { std::abort(); });
   const Replayed replayed =
-      replay(rig, {.paths = {settings.corpus}, .junit = folder / "j.xml", .log = settings.log});
+      replay(testbed, {.paths = {settings.corpus}, .junit = folder / "j.xml", .log = settings.log});
   EXPECT_EQ(replayed.passed, 1);
   EXPECT_THAT(replayed.failures, ElementsAre(testing::Field(&Failure::kind, FailureKind::Crash)));
   EXPECT_THAT(replayed.errors, ElementsAre(HasSubstr("0001.fusion:2: ")));
@@ -271,26 +271,27 @@ TEST(Bisect, TakesTheWordThatSignaturesUse) {
 TEST_F(Triage, ReducingAFindingWhereItLiesKeepsItsOtherCases) {
   write_cases(2, {{0, "exp"}});
   fail_on(Op::Exp, kWrongValue);
-  EXPECT_EQ(reduce_file(rig, case_file(0), settings.out, {}, settings.log).ops, 1);
+  EXPECT_EQ(reduce_file(testbed, case_file(0), settings.out, {}, settings.log).ops, 1);
   reports::write_file(settings.out / "variants/a/case.fusion", case_text(7));
-  reduce_file(rig, settings.out / "case.fusion", settings.out, {}, settings.log);
+  reduce_file(testbed, settings.out / "case.fusion", settings.out, {}, settings.log);
   EXPECT_EQ(read_file(settings.out / "variants/a/case.fusion"), case_text(7));
   EXPECT_EQ(read_file(settings.out / "original.fusion"), read_file(case_file(0)));
-  EXPECT_THAT(refusal_of([&] { reduce_file(rig, case_file(1), settings.out, {}, settings.log); }),
-              HasSubstr("the case passes"));
+  EXPECT_THAT(
+      refusal_of([&] { reduce_file(testbed, case_file(1), settings.out, {}, settings.log); }),
+      HasSubstr("the case passes"));
 }
 
 TEST_F(Triage, AScoreCreditsOnlyFailuresThatNeedTheFault) {
-  rig.make_runner = [](const RunnerSettings& runner) {
+  testbed.make_runner = [](const RunnerSettings& runner) {
     const bool shows = runner.faults == std::vector<std::string>{"shows"};
     return std::make_unique<FakeRunner>(Behaviour{[shows](const Case& test_case) {
       const bool fails = has(test_case, Op::Add) || (shows && has(test_case, Op::Mul));
       return fails ? std::optional(kWrongValue) : std::nullopt;
     }});
   };
-  rig.generator = {.max_ops = 2, .ops = {Op::Add, Op::Mul}};
+  testbed.generator = {.max_ops = 2, .ops = {Op::Add, Op::Mul}};
   const auto score = [&](const std::string& fault, double seconds) {
-    return score_faults(rig, {.faults = {fault}, .seeds = 2, .seconds = seconds, .jobs = 2},
+    return score_faults(testbed, {.faults = {fault}, .seeds = 2, .seconds = seconds, .jobs = 2},
                         [](auto&) {})[0];
   };
   EXPECT_EQ(score("shows", 60).found(), 2);

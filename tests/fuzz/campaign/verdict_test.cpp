@@ -61,11 +61,11 @@ TEST_F(Passing, AMergeIsNoBetterThanItsWorstShard) {
 TEST_F(Passing, AReplayThatSkipsEverythingIsAnError) {
   write_cases(2);
   decline_all_but(0);
-  EXPECT_THAT(replay(rig, {.paths = {settings.corpus}, .log = settings.log}).errors,
+  EXPECT_THAT(replay(testbed, {.paths = {settings.corpus}, .log = settings.log}).errors,
               ElementsAre(HasSubstr("0 of 2 cases could be judged")));
   EXPECT_THAT(logged(), HasSubstr("(no <sin> today)"));
   decline_all_but(1);
-  EXPECT_THAT(replay(rig, {.paths = {settings.corpus}, .log = settings.log}).errors, IsEmpty());
+  EXPECT_THAT(replay(testbed, {.paths = {settings.corpus}, .log = settings.log}).errors, IsEmpty());
 }
 
 TEST_F(Passing, ACampaignThatWasStoppedDoesNotUntilItIsResumed) {
@@ -80,7 +80,7 @@ TEST_F(Passing, ACampaignThatWasStoppedDoesNotUntilItIsResumed) {
 TEST_F(Passing, AHangThatOutlastsTheCampaignIsNoPass) {
   write_cases(30, {{20, "exp"}});
   on(Op::Exp, [] { return sleep(1000), std::nullopt; });
-  rig.timeout = 1000;
+  testbed.timeout = 1000;
   settings.seconds = 3;
   settings.cases = 30;
   EXPECT_THAT(run().doubts, ElementsAre(HasSubstr("0020.fusion was still running")));
@@ -109,7 +109,7 @@ TEST_F(Passing, AFinishedCampaignIsRunAgainOnAnotherBuild) {
   run();
   fail_on(Op::Exp, kWrongValue);
   EXPECT_EQ(run().tally.cases, 3);
-  rig.environment.commit = "tonight's";
+  testbed.environment.commit = "tonight's";
   EXPECT_EQ(run().new_findings(), 1);
 }
 
@@ -150,7 +150,7 @@ TEST_F(Passing, ACaseIsKnownByItsContentWhateverItsName) {
   const reports::Summary summary = run();
   EXPECT_EQ(summary.new_findings(), 2);
   EXPECT_EQ(summary.tally.cases, 3);
-  EXPECT_EQ(replay(rig, {.paths = {settings.corpus}, .log = settings.log}).failures.size(), 2);
+  EXPECT_EQ(replay(testbed, {.paths = {settings.corpus}, .log = settings.log}).failures.size(), 2);
 }
 
 TEST_F(Passing, AWantOfMemoryIsCountedAndNoFinding) {
@@ -165,7 +165,7 @@ TEST_F(Passing, AWantOfMemoryIsCountedAndNoFinding) {
   const reports::Summary summary = run();
   EXPECT_THAT(summary.findings, IsEmpty());
   EXPECT_EQ(summary.tally.declines.size(), 2);
-  EXPECT_THAT(replay(rig, {.paths = {case_file(3)}, .log = settings.log}).errors,
+  EXPECT_THAT(replay(testbed, {.paths = {case_file(3)}, .log = settings.log}).errors,
               ElementsAre(HasSubstr("all gone")));
 }
 

@@ -4,8 +4,8 @@
 
 #include <random>
 
+#include "case_format/data.h"
 #include "compiler/graph/arithmetic.h"
-#include "corpus/data.h"
 #include "fuzz/generator/call_shapes.h"
 #include "fuzz/generator/features.h"
 

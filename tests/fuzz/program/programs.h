@@ -1,6 +1,6 @@
 #pragma once
 
-#include "corpus/body.h"
+#include "case_format/body.h"
 
 namespace fissure::fuzz {
 

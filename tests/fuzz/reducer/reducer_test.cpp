@@ -4,9 +4,9 @@
 
 #include <utility>
 
+#include "case_format/data.h"
 #include "compiler/check.h"
 #include "compiler/graph/op_table.h"
-#include "corpus/data.h"
 #include "fuzz/generator/call_shapes.h"
 #include "fuzz/generator/features.h"
 #include "fuzz/generator/generator.h"

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "corpus/case.h"
+#include "case_format/case.h"
 #include "oracles/verdict.h"
 
 namespace fissure::fuzz {

@@ -53,9 +53,9 @@ TEST_F(Moody, IsHeldToWhatItDeclares) {
     const corpus::Case test_case = generate(7, i, settings);
     EXPECT_EQ(failure_of(runner->judge(test_case)), "") << corpus::print_case(test_case);
   }
-  const auto [layer, cured] = runner->remedies(in_mood("dying")).at(0);
+  const auto [layer, remedied] = runner->remedies(in_mood("dying")).at(0);
   EXPECT_EQ(layer, "mood");
-  const oracles::Verdict verdict = runner->judge(cured);
+  const oracles::Verdict verdict = runner->judge(remedied);
   EXPECT_EQ(failure_of(verdict), "");
   EXPECT_EQ(verdict.declined, 2);  // It makes no promise about invalid calls and bad indices.
 }

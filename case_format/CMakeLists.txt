@@ -1,0 +1,1 @@
+fissure_library(fissure_case_format SOURCES *.cpp LINKS fissure_compiler)

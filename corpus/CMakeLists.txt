@@ -1,1 +1,0 @@
-fissure_library(fissure_corpus SOURCES *.cpp LINKS fissure_compiler)

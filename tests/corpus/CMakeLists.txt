@@ -1,1 +1,0 @@
-fissure_test(corpus_test SOURCES *.cpp LINKS fissure_corpus)
