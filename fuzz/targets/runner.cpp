@@ -10,6 +10,8 @@
 namespace fissure::fuzz {
 namespace {
 
+constexpr const char* kFailsAtBaseline = "it fails without the target's own code too";
+
 using oracles::Outcome;
 using oracles::Verdict;
 using Group = BatchResults::Group;
@@ -108,12 +110,13 @@ class TargetRunner : public Runner {
     return verdict;
   }
 
+  // Whether the failure shows again in one case made of the group, if only as the baseline's.
   bool blame(const Group& group, Verdict& verdict) {
     std::vector<corpus::Case> cases;
     for (const std::size_t position : group) cases.push_back(members_[position]);
     const corpus::Case joined = side_by_side(cases);
     Verdict joint = judge_alone(joined);
-    if (!joint.failure) return false;
+    if (!joint.failure) return joint.declines.contains(kFailsAtBaseline);
     verdict.failure = std::move(joint.failure);
     verdict.script = std::move(joint.script);
     verdict.culprit = corpus::print_case(joined);
@@ -130,7 +133,7 @@ class TargetRunner : public Runner {
       return verdict;
     verdict.failure.reset();
     ++verdict.declined;
-    ++verdict.declines["it fails without the target's own code too"];
+    ++verdict.declines[kFailsAtBaseline];
     return verdict;
   }
 

@@ -17,11 +17,10 @@ from torch._prims_common import suggest_memory_format
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from fissure._backend.builder import compute_dtype
+from fissure._backend.lowering.losses import MEAN
 from fissure._backend.lowering.pooling import MOST_WINDOW, pair
 
 aten = torch.ops.aten
-
-_MEAN = 1
 
 
 def _nll_loss_backward(
@@ -36,7 +35,7 @@ def _nll_loss_backward(
     """It compares where torch's own decomposition scatters, and so never stores its zeros."""
     axis = min(x.ndim - 1, 1)
     along_axis = [-1 if other == axis else 1 for other in range(x.ndim)]
-    if reduction == _MEAN:
+    if reduction == MEAN:
         gradient = gradient / total_weight
     if x.ndim > 1:
         target = target.unsqueeze(axis)

@@ -120,7 +120,8 @@ TEST_F(Moody, HasAReproThatFailsOnTheBugAndPassesOnceItIsFixed) {
 class InBatches : public Moody {
  protected:
   /// Of cases that differ in one constant.
-  static std::vector<oracles::Verdict> judge(const std::vector<std::string>& moods) {
+  static std::vector<oracles::Verdict> judge(const std::vector<std::string>& moods,
+                                             Runner& on = *runner) {
     std::vector<corpus::Case> cases;
     cases.reserve(moods.size());
     for (const std::string& mood : moods) {
@@ -128,10 +129,10 @@ class InBatches : public Moody {
                                                 "call\nx = [2] values(1)\ncall\nx = [2] values(2)",
                                                 cases.size())));
     }
-    runner->prepare(cases);
+    on.prepare(cases);
     std::vector<oracles::Verdict> verdicts;
     verdicts.reserve(cases.size());
-    for (const corpus::Case& test_case : cases) verdicts.push_back(runner->judge(test_case));
+    for (const corpus::Case& test_case : cases) verdicts.push_back(on.judge(test_case));
     return verdicts;
   }
 };
@@ -161,6 +162,13 @@ TEST_F(InBatches, AFailureThatNeedsCompanyIsReportedWithIt) {
     EXPECT_EQ(joined.fusion.op_count(), 3);
     EXPECT_TRUE(runner->judge(joined).failure);
   }
+}
+
+TEST_F(InBatches, AFailureInCompanyThatTheBaselineHasTooIsNotTheTargets) {
+  const auto with_baseline = python_runner("sample_targets:MoodyAtBaseline");
+  for (const oracles::Verdict& verdict :
+       judge(std::vector<std::string>(3, "sloppy-in-company"), *with_baseline))
+    EXPECT_EQ(failure_of(verdict), "");
 }
 
 TEST(SideBySide, MakesOneValidCaseOfSeveral) {

@@ -97,6 +97,11 @@ class Moody(Target):
         return call
 
 
+class MoodyAtBaseline(Moody):
+    def __init__(self):
+        self.baseline = {"layers": "none"}
+
+
 class NvFuserOnFissure(NvFuser):
     def __init__(self):
         fissure.compat.install()

@@ -45,6 +45,15 @@ def test_small_integers_wrap(twins):
     assert not twins(wrap).check(torch.tensor([0, 99, 255]).byte(), randn(3) * 9).unfused
 
 
+@pytest.mark.parametrize("reduction", ["none", "mean"])
+def test_a_sure_prediction_has_eagers_gradient(twins, reduction):
+    def loss(p, target):
+        return F.binary_cross_entropy(p, target, target + 1, reduction=reduction)
+
+    p = torch.tensor([3e-14, 0.25, 1.0], dtype=torch.float64, requires_grad=True)
+    assert not twins(loss).check(p, torch.full_like(p, 0.5), rtol=1e-13, atol=0).unfused
+
+
 def test_halves_are_rounded_after_each_op(twins):
     x = randn(256, dtype=torch.bfloat16)
     twins(lambda x, y: (x + y) - y).check(x, x * 0 + 64, rtol=0, atol=0)

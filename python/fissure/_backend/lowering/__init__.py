@@ -3,6 +3,7 @@
 from fissure._backend.lowering import (  # noqa: F401  (they fill the table of rules)
     factories,
     lookups,
+    losses,
     norms,
     pointwise,
     pooling,

@@ -28,7 +28,7 @@ _MEMORY_BOUND = frozenset(
     _fused_rms_norm_backward _log_softmax _log_softmax_backward_data _native_batch_norm_legit
     _native_batch_norm_legit_functional _prelu_kernel
     _prelu_kernel_backward _safe_softmax _softmax _softmax_backward_data _weight_norm_interface
-    aminmax binary_cross_entropy binary_cross_entropy_backward
+    aminmax binary_cross_entropy
     binary_cross_entropy_with_logits celu channel_shuffle count_nonzero diag_embed dist dot elu
     elu_backward gelu gelu_backward glu glu_backward hardshrink hardsigmoid hardsigmoid_backward
     hardswish hardswish_backward hardtanh hardtanh_backward heaviside huber_loss huber_loss_backward

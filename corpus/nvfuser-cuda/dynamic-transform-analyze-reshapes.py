@@ -1,0 +1,27 @@
+import torch
+from nvfuser_direct import DataType, FusionDefinition
+
+device = "cuda"
+
+
+def nvfuser_fusion(fd: FusionDefinition) -> None:
+    S0 = fd.define_scalar(None, dtype=DataType.Int)
+    T1 = fd.define_tensor(shape=[], contiguity=[], dtype=DataType.Float)
+    T2 = fd.ops.reshape(T1, new_shape=[S0])
+    fd.add_output(T2)
+
+
+with FusionDefinition() as fd:
+    nvfuser_fusion(fd)
+
+
+def call(*inputs):
+    return fd.execute(list(inputs), device=device)
+
+
+inputs = [
+    1,
+    torch.tensor([1.0], dtype=torch.float32, device=device).as_strided((), ()),
+]
+outputs = call(*inputs)
+torch.cuda.synchronize()

@@ -1,0 +1,28 @@
+import torch
+from nvfuser_direct import DataType, FusionDefinition
+
+device = "cuda"
+
+
+def nvfuser_fusion(fd: FusionDefinition) -> None:
+    T0 = fd.define_tensor(shape=[2], contiguity=[False], dtype=DataType.Float)
+    T1 = fd.define_tensor(shape=[2], contiguity=[False], dtype=DataType.Float)
+    T2 = fd.ops.cumsum(T1, dim=0)
+    T3 = fd.ops.permute(T2, dims=[0])
+    fd.add_output(T3, alias_input=T0)
+
+
+with FusionDefinition() as fd:
+    nvfuser_fusion(fd)
+
+
+def call(*inputs):
+    return fd.execute(list(inputs), device=device)
+
+
+inputs = [
+    torch.tensor([1.0, 2.0], dtype=torch.float32, device=device),
+    torch.tensor([7.0, 7.0], dtype=torch.float32, device=device),
+]
+outputs = call(*inputs)
+torch.cuda.synchronize()

@@ -1,0 +1,28 @@
+import torch
+from nvfuser_direct import DataType, FusionDefinition
+
+device = "cuda"
+
+
+def nvfuser_fusion(fd: FusionDefinition) -> None:
+    T0 = fd.define_tensor(shape=[], contiguity=[], dtype=DataType.Float)
+    T1 = fd.define_tensor(shape=[], contiguity=[], dtype=DataType.Float)
+    T2 = fd.ops.set(T0)
+    fd.add_output(T2, alias_input=T0)
+    fd.add_output(T2, alias_input=T1)
+
+
+with FusionDefinition() as fd:
+    nvfuser_fusion(fd)
+
+
+def call(*inputs):
+    return fd.execute(list(inputs), device=device)
+
+
+inputs = [
+    torch.tensor([1.0], dtype=torch.float32, device=device).as_strided((), ()),
+    torch.tensor([7.0], dtype=torch.float32, device=device).as_strided((), ()),
+]
+outputs = call(*inputs)
+assert len(outputs) == 0, "there are 1 outputs instead of 0"

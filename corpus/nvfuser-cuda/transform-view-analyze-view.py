@@ -1,0 +1,25 @@
+import torch
+from nvfuser_direct import DataType, FusionDefinition
+
+device = "cuda"
+
+
+def nvfuser_fusion(fd: FusionDefinition) -> None:
+    T0 = fd.define_tensor(shape=[], contiguity=[], dtype=DataType.Float)
+    T1 = fd.ops.reshape(T0, new_shape=[-1])
+    fd.add_output(T1)
+
+
+with FusionDefinition() as fd:
+    nvfuser_fusion(fd)
+
+
+def call(*inputs):
+    return fd.execute(list(inputs), device=device)
+
+
+inputs = [
+    torch.tensor([1.0], dtype=torch.float32, device=device).as_strided((), ()),
+]
+outputs = call(*inputs)
+torch.cuda.synchronize()

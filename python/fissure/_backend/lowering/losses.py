@@ -1,0 +1,33 @@
+"""The losses whose decompositions in torch don't give eager's results."""
+
+import math
+import struct
+
+from fissure._backend.builder import Tensor, Value
+from fissure._backend.lowering.rules import Result, aten, lowers
+
+MEAN = 1
+"""Of a loss's `reduction`."""
+
+# Eager's bound is an f32 in every dtype.
+(_LEAST_VARIANCE,) = struct.unpack("f", struct.pack("f", 1e-12))
+
+
+@lowers(aten.binary_cross_entropy_backward.default)
+def binary_cross_entropy_backward(
+    out: Result,
+    gradient: Tensor,
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    reduction: int = MEAN,
+) -> Value:
+    p = out.take(x)
+    y = (
+        out.take(gradient)
+        * (p - target)
+        / (p * (p.apply("neg") + 1)).apply("maximum", _LEAST_VARIANCE)
+    )
+    if weight is not None:
+        y = y * weight
+    return y / out.take(math.prod(out.shape)) if reduction == MEAN else y
