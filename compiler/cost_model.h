@@ -26,7 +26,7 @@ inline constexpr double kDependentInstruction = 2;     // A warp alone issues ev
 inline constexpr double kShuffleLatency = 30;          // With the merge that waits for it.
 inline constexpr double kBarrierLatency = 80;          // With a store before it and a load after.
 inline constexpr double kClusterBarrierLatency = 600;  // Likewise, and for the slowest block.
-inline constexpr double kGridBarrierLatency = 2500;    // An atomic, a fence and a poll, through L2.
+inline constexpr double kGridBarrierLatency = 10000;   // Until every block's loads have arrived.
 inline constexpr double kBlockLatency = 500;    // From a block's end to its successor's start.
 inline constexpr double kLaunchLatency = 4000;  // Likewise for a kernel.
 

@@ -18,9 +18,12 @@ constexpr double kAccessInstructions = 3;    // An address of 64 bits, and the a
 constexpr double kDivisionInstructions = 4;  // A quotient or residue in an address.
 constexpr double kRoundInstructions = 10;    // A loop's counter, test and branch, and first index.
 constexpr double kThreadInstructions = 30;   // Finding its row, and storing the row's results.
-constexpr double kRunBytes = 64;  // What the start of a run of sectors costs: a DRAM burst.
+constexpr double kRunBytes = 48;  // What the start of a run of sectors costs: most of a DRAM burst.
 // For each doubling of a cluster, whose blocks start together and wait for the slowest.
-constexpr double kClusterLoss = 0.025;
+constexpr double kClusterLoss = 0.015;
+// A cluster past the portable size needs nearly a whole GPC, and waits until one is free.
+constexpr int kPortableClusterBlocks = 8;
+constexpr double kLargeClusterLoss = 0.2;
 constexpr int kLeastRegisters = 24;  // Indices, predicates and temporaries.
 
 /// To add one element to a state, and to merge two states.
@@ -275,7 +278,8 @@ double cycles_of(const DeviceDescription& device, const RowWork& work, const Row
   if (has_columns) block.latency -= cost::kBlockLatency + (is_held ? 0 : first_latency);
   // Other lines then stay in the cache, and those that were written need not go to memory yet.
   if (shape.transient) after -= device.cache_bytes / (cost::kMemoryBytes * device.multiprocessors);
-  const double in_step = 1 + kClusterLoss * std::log2(shape.cluster_blocks);
+  const double in_step = 1 + kClusterLoss * std::log2(shape.cluster_blocks) +
+                         (shape.cluster_blocks > kPortableClusterBlocks ? kLargeClusterLoss : 0);
   return cost::cycles(device, block, row_blocks * team, at_once) * in_step + after;
 }
 
