@@ -17,8 +17,8 @@ std::span<const std::string_view> plan_features() {
       "scheduler:inner-outer", "scheduler:library", "scheduler:pointwise",
       "scheduler:reduction-inner", "scheduler:reduction-outer", "scheduler:scan-inner",
       "scheduler:scan-outer", "scheduler:scatter", "scheduler:transpose", "segment:merged",
-      "segment:several-kernels", "unroll:halves", "unroll:reduction", "update:deferred",
-      "update:direct", "vector:1", "vector:2", "vector:4", "vector:8",
+      "segment:several-kernels", "transpose:split-axes", "unroll:halves", "unroll:reduction",
+      "update:deferred", "update:direct", "vector:1", "vector:2", "vector:4", "vector:8",
   };
   // clang-format on
   return kFeatures;

@@ -141,6 +141,23 @@ class BodyBuilder {
   KeyMap<int> terms_;
 };
 
+/// A quotient or residue in an address, of a bare axis by a proper divisor of its extent.
+const Atom* division_of_axis(const Body& body) {
+  const Atom* found = nullptr;
+  for (const int id : full_accesses(body)) {
+    for_each_atom(body.terms[id].index, [&](const Atom& atom) {
+      if (found != nullptr || atom.kind == Atom::Kind::Inside || atom.operand.weight() != 1) return;
+      const Atom* axis = atom.operand.terms()[0].atom;
+      if (atom.operand == index_of(axis) && axis->variable < kFirstDataVariable &&
+          atom.size.hint() > 1 && atom.size.hint() < axis->extent.hint() &&
+          assume(divides(atom.size, axis->extent))) {
+        found = &atom;
+      }
+    });
+  }
+  return found;
+}
+
 }  // namespace
 
 Body body_of(Planning& planning, const Graph& graph, const Segmentation& segmentation,
@@ -216,6 +233,27 @@ Body merge_axes(Algebra& algebra, Body body, std::span<const Dims> groups) {
   body.axes = std::move(merged);
   body.reduced.clear();
   return body;
+}
+
+std::optional<Body> split_axes(Algebra& algebra, const Body& body) {
+  // More would hardly show another fastest axis, and each one rewrites every address.
+  constexpr int kMostSplits = 4;
+  std::optional<Body> split;
+  for (int count = 0; count < kMostSplits; ++count) {
+    const Atom* division = division_of_axis(split ? *split : body);
+    if (division == nullptr) break;
+    if (!split) split = body;
+    const int axis = division->operand.terms()[0].atom->variable;
+    Sizes& axes = split->axes;
+    axes[axis] = axes[axis] / division->size;
+    axes.insert(axes.begin() + axis + 1, division->size);
+    Indices old_axes = variables(algebra, axes);
+    old_axes[axis] = old_axes[axis] * division->size + old_axes[axis + 1];
+    old_axes.erase(old_axes.begin() + axis + 1);
+    Substitution substitute(std::move(old_axes));
+    for (Term& term : split->terms) term.index = substitute(term.index);
+  }
+  return split;
 }
 
 }  // namespace fissure

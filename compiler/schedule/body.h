@@ -74,4 +74,8 @@ std::vector<Motion> motions_of(const Body& body, std::span<const int> accesses);
 /// The same body over one axis per group. A group lists axes, outermost first; it may be empty.
 Body merge_axes(Algebra& algebra, Body body, std::span<const Dims> groups);
 
+/// The same pointwise body, with each axis that its addresses divide split into the quotient and
+/// the residue. It is empty if there is no such axis.
+std::optional<Body> split_axes(Algebra& algebra, const Body& body);
+
 }  // namespace fissure

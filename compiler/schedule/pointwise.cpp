@@ -14,6 +14,8 @@ constexpr int kBlockThreads = 128;
 // What each thread must have in flight for the resident ones to cover the latency of memory.
 constexpr int kBytesInFlight = 32;
 constexpr int kMostUnrolledTerms = 1024;
+// More planes are enough for the edge of a tile, and go to the transpose scheduler.
+constexpr int kFewPlanes = 7;
 
 /// Per element, from the buffer that gives the most: what is broadcast comes from a cache.
 int loaded_bytes(const Body& body, std::span<const int> accesses, std::span<const Motion> motions) {
@@ -29,6 +31,26 @@ int loaded_bytes(const Body& body, std::span<const int> accesses, std::span<cons
   return largest.second;
 }
 
+/// The order of memory, except where an access interleaves a few elements along outer axes, as a
+/// store of RGB planes into pixels does. Those axes go innermost, or else each of that access's
+/// sectors would be visited once for each plane.
+Dims sweep_order(const Body& body, std::span<const Motion> motions) {
+  Dims order = memory_order(motions, body.axes.size());
+  if (body.kind != Segment::Kind::Map || order.empty()) return order;
+  const std::int64_t main = order.back();
+  if (body.axes[main].hint() < kBlockThreads) return order;
+  for (const Motion& motion : motions) {
+    if (!crosses(motion, main) || std::ranges::count(motion.steps, 0) > 0) continue;
+    Dims inner = memory_order({&motion, 1}, order.size());
+    inner.erase(inner.begin(), std::ranges::find(inner, main) + 1);
+    if (product_of(pick_axes(body.axes, inner, true)).hint() > kFewPlanes) continue;
+    std::erase_if(order, [&](std::int64_t axis) { return std::ranges::count(inner, axis) > 0; });
+    order.insert(order.end(), inner.begin(), inner.end());
+    break;
+  }
+  return order;
+}
+
 class PointwiseKernel {
  public:
   PointwiseKernel(Scheduling& scheduling, const Body& body)
@@ -37,7 +59,7 @@ class PointwiseKernel {
         body_(body),
         accesses_(full_accesses(body)),
         motions_(motions_of(body, accesses_)),
-        order_(memory_order(motions_, body.axes.size())),
+        order_(sweep_order(body, motions_)),
         stores_(stores_of(body, Scope::Full)),
         plain_(!planning_.switches.on(Pass::Pointwise)),
         scatters_(body.kind == Segment::Kind::Scatter),

@@ -136,7 +136,13 @@ class Chooser {
             Topic::Cost);
     const bool is_long = ask(body_.axes[kElementAxis] > kLongRow, Topic::Cost);
     const int bits = !is_fitted ? 1 : is_long ? 3 : 2;
-    extents_.elements = rounded_up(shape_.element_strips, bits, std::max(16 / along, 1));
+    // Tiny rows share one kernel, unless there are so many that its idle threads matter.
+    int least = std::max(16 / along, 1);
+    if (!shape_.element_strips.is_literal() && ask(shape_.element_strips <= least, Topic::Cost) &&
+        ask(shape_.row_strips >= planning_.resident_threads(), Topic::Cost)) {
+      least = 1;
+    }
+    extents_.elements = rounded_up(shape_.element_strips, bits, least);
     // Beyond some waves of blocks, more rows change nothing.
     const std::int64_t plenty =
         std::max<std::int64_t>(16 * device_.multiprocessors * (shape_.inner ? 1 : kWarpSize),

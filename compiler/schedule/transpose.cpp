@@ -42,16 +42,15 @@ std::int64_t shared_bytes_of(const Body& body, const Tiling& tiling) {
   return bytes;
 }
 
-/// The innermost axes of `order`, up to the first that is taken.
-Dims edge_axes(const Body& body, const Dims& order, const Dims& taken) {
-  Dims axes;
-  Size length = 1;
-  for (const auto axis : std::views::reverse(order)) {
-    if (std::ranges::count(taken, axis) > 0 || ask(length >= kLongEdge, Topic::Cost)) break;
-    axes.insert(axes.begin(), axis);
-    length = length * body.axes[axis];
+/// Adds the next of the innermost axes of `order` until the edge is long enough, or one is taken.
+void extend_edge(Dims& edge, const Body& body, const Dims& order, const Dims& taken, int enough) {
+  for (const auto axis : order | std::views::reverse | std::views::drop(edge.size())) {
+    if (std::ranges::count(taken, axis) > 0 ||
+        ask(product_of(pick_axes(body.axes, edge, true)) >= enough, Topic::Cost)) {
+      return;
+    }
+    edge.insert(edge.begin(), axis);
   }
-  return axes;
 }
 
 std::string_view choose_edges(Planning& planning, const Body& body, Tiling& tiling) {
@@ -80,13 +79,12 @@ Tiling tiling_of(Planning& planning, const Body& body) {
   const std::vector<Motion> motions = motions_of(body, accesses);
   const Dims order = memory_order(motions, body.axes.size());
   const std::int64_t main = order.back();
-  const auto crosses = [&](std::size_t i) {
-    return motions[i].fastest != main && motions[i].steps[main] > 1 &&
-           body.terms[accesses[i]].checks.empty();
+  const auto is_across = [&](std::size_t i) {
+    return crosses(motions[i], main) && body.terms[accesses[i]].checks.empty();
   };
   std::vector<Motion> crossing;
   for (std::size_t i = 0; i < accesses.size(); ++i) {
-    if (crosses(i)) crossing.push_back(motions[i]);
+    if (is_across(i)) crossing.push_back(motions[i]);
   }
   if (crossing.empty()) return {"all accesses agree on the fastest axis"};
 
@@ -99,8 +97,12 @@ Tiling tiling_of(Planning& planning, const Body& body) {
   if (cross_order.back() == main) return {"all accesses agree on the fastest axis"};
   Tiling tiling;
   auto& [batch, cross_axes, main_axes] = tiling.groups;
-  main_axes = edge_axes(body, order, {cross_order.back()});
-  cross_axes = edge_axes(body, cross_order, main_axes);
+  cross_axes = {cross_order.back()};
+  // Each edge gets a warp's width before either gets more.
+  for (const int enough : {kernel::kWarpSize, kLongEdge}) {
+    extend_edge(main_axes, body, order, cross_axes, enough);
+    extend_edge(cross_axes, body, cross_order, main_axes, enough);
+  }
   batch = order;
   std::erase_if(batch, [&](std::int64_t axis) {
     return std::ranges::count(tiling.groups[kCrossAxis], axis) +
@@ -108,12 +110,25 @@ Tiling tiling_of(Planning& planning, const Body& body) {
            0;
   });
   for (std::size_t i = 0; i < accesses.size(); ++i) {
-    const bool staged = crosses(i) && motions[i].fastest == cross_axes.back();
+    const bool staged = is_across(i) && motions[i].fastest == cross_axes.back();
     (staged ? tiling.staged : tiling.direct).push_back(accesses[i]);
   }
   if (tiling.staged.empty()) return {"no second axis is the fastest of any access"};
   tiling.obstacle = choose_edges(planning, body, tiling);
   return tiling;
+}
+
+/// A reshape may have merged the very axes that are transposed, as in `x.T.flatten()`.
+std::pair<Body, Tiling> tiled(Planning& planning, const Body& body) {
+  Tiling tiling = tiling_of(planning, body);
+  if (!tiling.obstacle.empty() && body.kind == Segment::Kind::Map &&
+      planning.switches.on(Pass::Transpose)) {
+    if (std::optional<Body> split = split_axes(planning.algebra, body)) {
+      if (Tiling other = tiling_of(planning, *split); other.obstacle.empty())
+        return {std::move(*split), std::move(other)};
+    }
+  }
+  return {body, std::move(tiling)};
 }
 
 /// Wide elements take twice the threads, which keeps the bytes of each the same.
@@ -246,20 +261,23 @@ class TransposeKernel {
 }  // namespace
 
 std::string_view transpose_declines(Planning& planning, const Body& body) {
-  return tiling_of(planning, body).obstacle;
+  return tiled(planning, body).second.obstacle;
 }
 
 void schedule_transpose(Scheduling& scheduling, const Body& body) {
   Planning& planning = scheduling.planning;
-  const Tiling tiling = tiling_of(planning, body);
+  const std::pair<Body, Tiling> chosen = tiled(planning, body);
+  const Body& split = chosen.first;
+  const Tiling& tiling = chosen.second;
   planning.features.insert("scheduler:transpose");
+  if (split.axes.size() > body.axes.size()) planning.features.insert("transpose:split-axes");
   planning.explain([&] {
     return fmt::format(
         "  transpose takes it: tiles of {} x {}; {} of {} accesses go through shared memory",
         tiling.edges[kCrossAxis], tiling.edges[kMainAxis], tiling.staged.size(),
         tiling.staged.size() + tiling.direct.size());
   });
-  TransposeKernel(scheduling, merge_axes(planning.algebra, body, tiling.groups), tiling).emit();
+  TransposeKernel(scheduling, merge_axes(planning.algebra, split, tiling.groups), tiling).emit();
 }
 
 }  // namespace fissure

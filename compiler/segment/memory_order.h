@@ -20,6 +20,11 @@ Motion motion_of(Index address, DType dtype, std::span<const Size> axes);
 /// keep their order.
 Dims memory_order(std::span<const Motion> motions, std::size_t rank);
 
+/// Whether neighbours along `axis` lie apart for this access, while another axis is faster.
+inline bool crosses(const Motion& motion, std::int64_t axis) {
+  return motion.fastest != axis && motion.steps[axis] > 1;
+}
+
 /// Strides without gaps, for axes that lie in `order`.
 Sizes dense_strides(const Sizes& shape, const Dims& order);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/cost_model.h"
+#include "compiler/kernel/kernel.h"
 #include "compiler/segment/alignment.h"
 #include "compiler/segment/memory_order.h"
 #include "compiler/segment/rows.h"
@@ -17,6 +19,7 @@ struct Growing {
   Segment segment;
   Touches touches;
   std::vector<Motion> motions;  // Of what it reads from memory.
+  std::vector<Motion> stores;   // Of its results whose layout the caller has chosen.
   int ops = 0;
   int passes = 1;
   int columns = 0;  // Reductions across the rows.
@@ -162,6 +165,9 @@ class Segmenter {
       member.scope = covered == kept ? Scope::Row : Scope::Column;
     }
 
+    if (would_transpose_in_rows(member, number))
+      return "a reduction or scan would have to transpose";
+
     Substitution onto_segment(member.at);
     for (const Read& read : member.stage->reads) {
       if (places_[read.step].segment != number) continue;
@@ -184,6 +190,48 @@ class Segmenter {
       return "it reads a reduction that is better split among blocks";
     }
     return step.axes.empty() ? std::string_view() : fit_axes(member, growing);
+  }
+
+  /// Only a pointwise kernel transposes through shared memory. In any other, each element would
+  /// take a sector of its own, which costs more than reading the operands a second time.
+  bool would_transpose_in_rows(const Member& member, int number) {
+    const Growing& growing = growing_[number];
+    const Sizes& axes = growing.segment.axes;
+    const bool has_rows = growing.segment.kind != Segment::Kind::Map;
+    if (axes.size() < 2 || (!has_rows && graph_.steps[member.stage->step].axes.empty()))
+      return false;
+    std::vector<Motion> all = growing.motions;
+    all.insert(all.end(), growing.stores.begin(), growing.stores.end());
+    const auto transposes = [&] {
+      const std::int64_t main = memory_order(all, axes.size()).back();
+      return axes[main].hint() >= kernel::kWarpSize &&
+             std::ranges::any_of(all, [&](const Motion& motion) {
+               return crosses(motion, main) && std::ranges::count(motion.steps, 0) == 0;
+             });
+    };
+    if (has_rows && transposes()) return false;
+    Substitution onto_segment(member.at);
+    for (const Read& read : member.stage->reads) {
+      if (places_[read.step].segment == number) continue;
+      const Buffer& buffer = result_.buffers[result_.homes[read.step]];
+      all.push_back(motion_of(onto_segment(dot(read.at, buffer.strides)), buffer.dtype, axes));
+    }
+    if (const std::optional<Motion> store = chosen_store(member, axes)) all.push_back(*store);
+    return transposes() &&
+           ask(product_of(axes) * cost::kSectorBytes >= cost::launch_bytes(planning_.device),
+               Topic::Cost);
+  }
+
+  [[nodiscard]] std::optional<Motion> chosen_store(const Member& member, const Sizes& axes) const {
+    const Step& step = graph_.steps[member.stage->step];
+    const Sink* sink = sinks_[member.stage->step];
+    if (sink == nullptr || (sink->target < 0 && !sink->axis_order) ||
+        step.kind == Step::Kind::Scatter || step.kind == Step::Kind::Library) {
+      return std::nullopt;
+    }
+    const Sizes strides = sink->target >= 0 ? result_.buffers[sink->target].strides
+                                            : dense_strides(step.shape, *sink->axis_order);
+    return motion_of(dot(position_of(graph_, member), strides), step.dtype, axes);
   }
 
   /// For a reduction or scan.
@@ -266,6 +314,7 @@ class Segmenter {
       growing.motions.push_back(motion_of(onto_segment(address), buffer.dtype, segment.axes));
       growing.touches.emplace(read.step, Touch{onto_segment(read.at)});
     }
+    if (const auto store = chosen_store(member, segment.axes)) growing.stores.push_back(*store);
     result_.homes[stage.step] = home_for(stage, own);
     growing.touches.emplace(stage.step, Touch{position_of(graph_, member), true});
     places_[stage.step] = {number, static_cast<int>(segment.members.size())};

@@ -27,4 +27,6 @@ inputs = [
     2,
 ]
 outputs = call(*inputs)
-assert outputs[0].dtype == torch.float64 and outputs[0].shape == (1, 2, 1), "output 0 is f64[1, 1, 1] instead of f64[1, 2, 1]"
+assert outputs[0].dtype == torch.float64 and outputs[0].shape == (1, 2, 1), (
+    "output 0 is f64[1, 1, 1] instead of f64[1, 2, 1]"
+)

@@ -25,4 +25,6 @@ inputs = [
     2,
 ]
 outputs = call(*inputs)
-assert outputs[0].dtype == torch.float32 and outputs[0].shape == (2,), "output 0 is f32[1] instead of f32[2]"
+assert outputs[0].dtype == torch.float32 and outputs[0].shape == (2,), (
+    "output 0 is f32[1] instead of f32[2]"
+)

@@ -25,4 +25,6 @@ inputs = [
     torch.tensor([1.0, 2.0], dtype=torch.float32, device=device),
 ]
 outputs = call(*inputs)
-assert outputs[0].dtype == torch.int64 and outputs[0].shape == (2, 2), "output 0 is i64[2, 1] instead of i64[2, 2]"
+assert outputs[0].dtype == torch.int64 and outputs[0].shape == (2, 2), (
+    "output 0 is i64[2, 1] instead of i64[2, 2]"
+)

@@ -6,7 +6,11 @@ device = "cuda"
 
 def nvfuser_fusion(fd: FusionDefinition) -> None:
     T0 = fd.define_tensor(shape=[2], contiguity=[None], dtype=DataType.Int)
-    T1 = fd.ops.select(fd.ops.argsort(T0, dim=0, descending=False, stable=True), fd.define_scalar(0, dtype=DataType.Int), dim=0)
+    T1 = fd.ops.select(
+        fd.ops.argsort(T0, dim=0, descending=False, stable=True),
+        fd.define_scalar(0, dtype=DataType.Int),
+        dim=0,
+    )
     fd.add_output(T1)
 
 

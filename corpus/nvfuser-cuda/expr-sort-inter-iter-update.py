@@ -25,9 +25,15 @@ def call(*inputs):
 
 
 inputs = [
-    torch.tensor([-49, 53, 62, -58, 32, 27, -46], dtype=torch.int32, device=device).as_strided((2, 2), (2, 1), 3),
-    torch.tensor([True, False, True, True], dtype=torch.bool, device=device).as_strided((2, 2), (2, 1)),
-    torch.tensor([True, True, True, False], dtype=torch.bool, device=device).as_strided((2, 2), (2, 1)),
+    torch.tensor([-49, 53, 62, -58, 32, 27, -46], dtype=torch.int32, device=device).as_strided(
+        (2, 2), (2, 1), 3
+    ),
+    torch.tensor([True, False, True, True], dtype=torch.bool, device=device).as_strided(
+        (2, 2), (2, 1)
+    ),
+    torch.tensor([True, True, True, False], dtype=torch.bool, device=device).as_strided(
+        (2, 2), (2, 1)
+    ),
     torch.tensor([1, 1, 1, 0], dtype=torch.int32, device=device).as_strided((2, 2), (2, 1)),
 ]
 outputs = call(*inputs)

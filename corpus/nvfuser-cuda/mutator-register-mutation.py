@@ -21,7 +21,9 @@ def call(*inputs):
 
 
 inputs = [
-    torch.tensor([1.0, 2.0, 4.0, 8.0, 8.0, 2.0], dtype=torch.float32, device=device).as_strided((1, 3, 2), (6, 2, 1)),
+    torch.tensor([1.0, 2.0, 4.0, 8.0, 8.0, 2.0], dtype=torch.float32, device=device).as_strided(
+        (1, 3, 2), (6, 2, 1)
+    ),
 ]
 outputs = call(*inputs)
 torch.cuda.synchronize()

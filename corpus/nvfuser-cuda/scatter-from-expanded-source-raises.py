@@ -25,8 +25,12 @@ def call(*inputs):
 
 
 inputs = [
-    torch.tensor([1.0, 2.0, 4.0, 8.0, 8.0, 2.0, 7.0, 1.0], dtype=torch.float32, device=device).as_strided((2, 2, 2), (4, 2, 1)),
-    torch.tensor([1, 1, 1, 1, 1, 1, 1, 0], dtype=torch.int64, device=device).as_strided((2, 2, 2), (4, 2, 1)),
+    torch.tensor(
+        [1.0, 2.0, 4.0, 8.0, 8.0, 2.0, 7.0, 1.0], dtype=torch.float32, device=device
+    ).as_strided((2, 2, 2), (4, 2, 1)),
+    torch.tensor([1, 1, 1, 1, 1, 1, 1, 0], dtype=torch.int64, device=device).as_strided(
+        (2, 2, 2), (4, 2, 1)
+    ),
 ]
 outputs = call(*inputs)
 torch.cuda.synchronize()

@@ -26,4 +26,6 @@ inputs = [
     torch.tensor([7.0], dtype=torch.float32, device=device),
 ]
 outputs = call(*inputs)
-assert outputs[0].dtype == torch.float32 and outputs[0].shape == (2,), "output 0 is f32[1] instead of f32[2]"
+assert outputs[0].dtype == torch.float32 and outputs[0].shape == (2,), (
+    "output 0 is f32[1] instead of f32[2]"
+)

@@ -23,4 +23,6 @@ inputs = [
     torch.tensor([1.0, 2.0], dtype=torch.float32, device=device).as_strided((1, 2), (2, 1)),
 ]
 outputs = call(*inputs)
-assert outputs[0].dtype == torch.float32 and outputs[0].shape == (2,), "output 0 is f32[1] instead of f32[2]"
+assert outputs[0].dtype == torch.float32 and outputs[0].shape == (2,), (
+    "output 0 is f32[1] instead of f32[2]"
+)

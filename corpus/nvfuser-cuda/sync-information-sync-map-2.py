@@ -23,8 +23,12 @@ def call(*inputs):
 
 
 inputs = [
-    torch.tensor([1.0, 2.0, 4.0, 8.0], dtype=torch.float32, device=device).as_strided((2, 1, 2), (2, 2, 1)),
-    torch.tensor([7.0, 7.0, 7.0, 9.0], dtype=torch.float32, device=device).as_strided((2, 1, 2), (2, 2, 1)),
+    torch.tensor([1.0, 2.0, 4.0, 8.0], dtype=torch.float32, device=device).as_strided(
+        (2, 1, 2), (2, 2, 1)
+    ),
+    torch.tensor([7.0, 7.0, 7.0, 9.0], dtype=torch.float32, device=device).as_strided(
+        (2, 1, 2), (2, 2, 1)
+    ),
     torch.tensor([False, True], dtype=torch.bool, device=device).as_strided((2, 1, 1), (1, 1, 1)),
 ]
 outputs = call(*inputs)

@@ -7,7 +7,9 @@ device = "cuda"
 def nvfuser_fusion(fd: FusionDefinition) -> None:
     T0 = fd.define_tensor(shape=[2], contiguity=[False], dtype=DataType.Float)
     T1 = fd.define_tensor(shape=[2], contiguity=[False], dtype=DataType.Float)
-    T2 = fd.ops.topk(T0, fd.define_scalar(1, dtype=DataType.Int), dim=0, largest=True, sorted=True)[1]
+    T2 = fd.ops.topk(T0, fd.define_scalar(1, dtype=DataType.Int), dim=0, largest=True, sorted=True)[
+        1
+    ]
     fd.add_output(T1, alias_input=T0)
     fd.add_output(T2)
 

@@ -6,7 +6,15 @@ device = "cuda"
 
 def nvfuser_fusion(fd: FusionDefinition) -> None:
     T0 = fd.define_tensor(shape=[1, 1], contiguity=[None, None], dtype=DataType.Float)
-    T1 = fd.ops.index_select(T0, fd.ops.iota(T0.size(0), fd.ops.sub(T0.size(0), fd.define_scalar(1, dtype=DataType.Int)), fd.define_scalar(-1, dtype=DataType.Int)), dim=0)
+    T1 = fd.ops.index_select(
+        T0,
+        fd.ops.iota(
+            T0.size(0),
+            fd.ops.sub(T0.size(0), fd.define_scalar(1, dtype=DataType.Int)),
+            fd.define_scalar(-1, dtype=DataType.Int),
+        ),
+        dim=0,
+    )
     fd.add_output(T1, alias_input=T0)
     fd.add_output(T1)
     fd.add_output(T1)

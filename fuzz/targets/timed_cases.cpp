@@ -1,5 +1,6 @@
 #include "fuzz/targets/timed_cases.h"
 
+#include "case_format/body.h"
 #include "compiler/check.h"
 #include "fuzz/generator/call_shapes.h"
 #include "reports/speed_repro.h"
@@ -38,6 +39,11 @@ void judge_call(const corpus::Case& test_case, Target& target, const Peers& peer
   if (timed.outcome.kind == Outcome::Kind::Ran) {
     verdict.failure =
         judge_speed(script.limit, floor, timed.timing, [&]() -> std::optional<Timing> {
+          if (script.limit.peer == "inductor" &&
+              std::ranges::count(corpus::op_names(test_case), "cut") > 0) {
+            decline("PyTorch has no way to ask for the store of a cut", verdict);
+            return std::nullopt;
+          }
           TimedCall theirs = time_on_peer(peers(script.limit.peer), test_case, script.call);
           if (theirs.outcome.kind != Outcome::Kind::Ran) {
             decline("the peer can't run it", verdict);

@@ -164,6 +164,39 @@ TEST(Decisions, DisagreeingLayoutsAreTiled) {
   EXPECT_THAT(decide(f, {{512, 256}, {256, 512}}).features, Contains("scheduler:transpose"));
 }
 
+TEST(Decisions, ATransposeIsTiledEvenIfAReshapeMergesItsAxes) {
+  Fusion f;
+  f.output(ops::reshape(f, ops::neg(f, f.apply(Op::Permute, {matrix(f)}, {1, 0})), {-1}));
+  EXPECT_THAT(decide(f, {{512, 256}}).features, Contains("transpose:split-axes"));
+}
+
+TEST(Decisions, AShortFastestAxisSharesItsEdgeWithTheNext) {
+  Fusion f;
+  f.output(ops::neg(f, f.input(DType::F32, {2, 4096, 64})), Dims{2, 1, 0});
+  EXPECT_THAT(decide(f, {{2, 4096, 64}}).features, Contains("scheduler:transpose"));
+}
+
+TEST(Decisions, PlanesAreInterleavedByOneThread) {
+  Fusion f;
+  f.output(ops::neg(f, f.input(DType::F32, {4, 65536})), Dims{1, 0});
+  const Decisions made = decide(f, {{4, 65536}});
+  EXPECT_THAT(made.features, IsSupersetOf({"scheduler:pointwise", "vector:4"}));
+  EXPECT_THAT(made.cuda, Not(HasSubstr("st_u32")));
+}
+
+TEST(Decisions, ALargeTransposedResultIsNotStoredByItsReduction) {
+  Fusion f;
+  const Value x = matrix(f);
+  f.output(ops::sub(f, x, spread(f, Op::Sum, x, 1)), Dims{1, 0});
+  EXPECT_THAT(decide(f, {{4096, 1024}}).features, Contains("scheduler:transpose"));
+  EXPECT_THAT(decide(f, {{64, 64}}).features, Not(Contains("scheduler:transpose")));
+}
+
+TEST(Decisions, ManyTinyRowsGetFewThreads) {
+  EXPECT_THAT(decide(softmax(), {{1 << 22, 3}}).text,
+              testing::ContainsRegex("; (1 threads .* 4 x|2 threads .* 2 x|4 threads .* 1 x)"));
+}
+
 TEST(Decisions, RowsAndColumnsAreReducedInOnePassInEitherOrder) {
   for (const std::int64_t first : {0, 1}) {
     Fusion f;

@@ -158,9 +158,7 @@ class Jitter(TorchDispatchMode):
         elif name == "binary_cross_entropy":  # It raises if its operand has been moved past 1.
             args = [_as_probability(args[0]), *args[1:]]
         self.ops += 1
-        self.met_halves |= any(
-            is_half(getattr(x, "dtype", x)) for x in tree_leaves((args, kwargs))
-        )
+        self.met_halves |= any(is_half(getattr(x, "dtype", x)) for x in tree_leaves((args, kwargs)))
         moves = op.is_view or torch.Tag.inplace_view in op.tags or name.endswith("_copy")
         if name in _EXACT or (moves and name not in _CASTS):
             return op(*args, **kwargs)
