@@ -49,7 +49,10 @@ double cost_of(const Scheduling& scheduling, const Body& body, std::span<const i
       const std::int64_t step = vectors[axis].hint() > 1
                                     ? motion_of(run[0]->address, dtype, vectors).steps[axis]
                                     : std::ssize(run);
-      cost += kIssue + std::clamp<double>(static_cast<double>(step) * size_of(dtype) / 4, 1, 32);
+      // Loads of one sector meet in the L1 cache, but each store of a part of it goes on to L2.
+      const bool is_partial_store = &set == &sets[1] && step > std::ssize(run);
+      cost += kIssue + std::clamp<double>(static_cast<double>(step) * size_of(dtype) / 4, 1, 32) *
+                           (is_partial_store ? 2 : 1);
     });
   }
   return cost / width;

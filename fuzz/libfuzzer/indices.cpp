@@ -213,7 +213,7 @@ class Trial {
   }
   void add_slots(Index index) {
     slot(index.offset);
-    for (const Linear::Term& term : index.terms()) slot(term.coefficient);
+    for (const Linear::Summand& term : index.terms()) slot(term.coefficient);
   }
 
   [[nodiscard]] std::int64_t value_of(Size size) const {

@@ -1,20 +1,17 @@
 """Reductions and scans."""
 
 import functools
-import operator
 from collections.abc import Sequence
 from typing import TypeAlias
 
 import torch
 
 from fissure._backend.builder import Number, Tensor, Unfusible, Value
-from fissure._backend.layouts import axis_order
 from fissure._backend.lowering.rules import Result, aten, lowers, prims
 from fissure._backend.lowering.views import positions
 
 _Dims: TypeAlias = int | Sequence[int] | None
 
-_MOST_SLICES = 8
 _OVER_BOOLS = {"sum": "max", "prod": "min", "cumsum": "cummax", "cumprod": "cummin"}
 
 
@@ -43,24 +40,7 @@ def _reduction(
     dtype: torch.dtype | None = None,
     output_dtype: torch.dtype | None = None,
 ) -> Value:
-    axes, terms = _axes(x, dim), out.cast(x).widened()
-    if op != "sum" or terms.dtype == torch.bool or not _is_short_and_outer(x, axes):
-        return _reduce(op, terms, axes, keepdim)
-    (axis,) = axes
-    total = functools.reduce(
-        operator.add, (terms.slice(axis, i, i + 1) for i in range(x.shape[axis]))
-    )
-    # Stored, as a reduction is, or each of its readers would evaluate all the terms again.
-    total = out.cast(total).along("cut", [])
-    return total if keepdim else total.squeeze(axes)
-
-
-def _is_short_and_outer(x: Tensor, axes: Sequence[int]) -> bool:
-    """A few slices are added faster pointwise than by a reduction's kernel."""
-    if len(axes) != 1 or axes[0] == axis_order(x.meta)[-1]:
-        return False
-    size = x.shape[axes[0]]
-    return isinstance(size, int) and 0 < size <= _MOST_SLICES
+    return _reduce(op, out.cast(x).widened(), _axes(x, dim), keepdim)
 
 
 def _truth(op: str, out: Result, x: Tensor, dim: _Dims = None, keepdim: bool = False) -> Value:
