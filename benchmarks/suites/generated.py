@@ -37,7 +37,7 @@ def _inputs(case: _C.Case, device: str) -> list[Any]:
 def _cases(seed: int, tiny: bool) -> Iterator[_C.Case]:
     """With what torch.compile supports.
 
-    In PyTorch, Fissure's random numbers take dozens of ops, and nothing asks for the store of a cut.
+    In PyTorch, Fissure's random numbers take dozens of ops, and nothing can ask for a cut.
     """
     ops = [op.name for op in _C.ops() if op.name not in ("uniform", "cut")]
     without = list(Inductor.support.without)

@@ -411,8 +411,8 @@ class Triage {
   void shrink_while_slow() {
     shrink_by([this, least = std::sqrt(finding_.failure.excess)](const Case& smaller) {
       const Verdict verdict = judge_once(smaller);
-      return !(is_same(verdict) && verdict.failure->excess < least) &&
-             fails_alike(smaller, verdict);
+      const bool is_too_close = is_same(verdict) && verdict.failure->excess < least;
+      return !is_too_close && fails_alike(smaller, verdict);
     });
   }
 

@@ -231,7 +231,8 @@ std::vector<Entry> entries_of(std::vector<Finding> findings, std::span<const Kno
     for (Finding& variant : entry.variants) keep_distinct(variant, taken_within);
   }
   std::ranges::sort(entries, {}, [](const Entry& entry) {
-    return std::tuple(entry.status, entry.finding.tries == 0, entry.severity,
+    const bool has_right_values = entry.finding.failure.kind == oracles::FailureKind::WrongLayout;
+    return std::tuple(entry.status, entry.finding.tries == 0, entry.severity, has_right_values,
                       !entry.resembles.empty(), -entry.finding.hits, entry.finding.signature);
   });
   return entries;
