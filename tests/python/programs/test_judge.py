@@ -212,6 +212,12 @@ LIBERTIES = {
         "0.75 * x0 + 0.25 * t0",
         {"data": "[2] values(inf, 1)"},
     ),
+    "squares that overflow f32": (
+        "y = x.std()\noutput y",
+        "x0.std()",
+        "(x0 - x0.mean()).square().sum().sqrt()",
+        {"data": "[2] values(1e30, -1e30)"},
+    ),
     "a probability of one": (
         "y = x.sigmoid().bernoulli() + x.exp()\noutput y",
         "x0.exp()",

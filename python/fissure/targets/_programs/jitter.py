@@ -66,6 +66,11 @@ _CASTS = _names("_to_copy copy")
 _RELATIVE = _names("""
     div reciprocal sqrt rsqrt exp exp2 pow mean var std var_mean _softmax leaky_relu _prelu_kernel
 """)
+# These sum squares, which eager may do in f64 on the CPU, and a compiler in f32.
+_SQUARING = _names("""
+    var std var_mean std_mean linalg_vector_norm native_layer_norm native_group_norm
+    native_batch_norm _native_batch_norm_legit
+""")
 # These multiply their operand by a function of it, and so that function's error too.
 _GATED = _names("silu gelu mish hardswish")
 
@@ -100,6 +105,13 @@ def _fraction_bits(x: object) -> float:
 
 def _as_probability(x: torch.Tensor) -> torch.Tensor:
     return x.nan_to_num().clamp(0, 1)
+
+
+def _squarable(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    """NaN where a sum of squared differences may overflow `dtype`, and 0 where squares vanish."""
+    limits = torch.finfo(dtype)
+    overflows = x.abs() > math.sqrt(limits.max / (4 * max(x.numel(), 1)))
+    return x.masked_fill(overflows, torch.nan).masked_fill(x.abs() < math.sqrt(limits.tiny), 0)
 
 
 def _is_power_of_two(x: torch.Tensor | complex) -> bool:
@@ -216,11 +228,13 @@ class Jitter(TorchDispatchMode):
         inner, absolute = self._errors(call)
         # A Python number may be rounded to the tensors' dtype.
         factor = 1 + torch.finfo(call.first.dtype).eps * float(self._noise(torch.tensor(0.0)))
-        others = (
-            [*exact]
-            if exact and call.name in _CASTS
-            else call.run(lambda x: self._moved(x, inner), factor)
-        )
+        squares = self._changes_formulas and call.name in _SQUARING
+
+        def moved(x: torch.Tensor) -> torch.Tensor:
+            y = self._moved(x, inner)
+            return _squarable(y, call.inner_dtype()) if squares and x is call.tensors[0] else y
+
+        others = [*exact] if exact and call.name in _CASTS else call.run(moved, factor)
         changes_formula = self._changes_formulas and call.is_formula_of_an_infinity()
         undecided = call.without_nans() if changes_formula else None
         for i, (y, z) in enumerate(zip(call.results, others, strict=True)):
