@@ -115,8 +115,7 @@ Facts clues_of(const Finding& finding) {
   if (!evidence.frames.empty())
     clues.emplace_back("Stops in", as_code(evidence.frames, ", called by "));
   if (!finding.functions.empty()) {
-    clues.emplace_back("Code that similar passing cases don't run",
-                       as_code(finding.functions, ", "));
+    clues.emplace_back("Suspect code", as_code(finding.functions, ", "));
   }
   return clues;
 }

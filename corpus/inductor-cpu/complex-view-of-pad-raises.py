@@ -10,10 +10,12 @@ def f(x0):
     return [t1]
 
 
-call = torch.compile(f, backend='inductor', dynamic=None, fullgraph=True)
+call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
 
 inputs = [
-    torch.tensor([1.0, 2.0, 4.0, 8.0, 8.0, 2.0, 7.0, 1.0], dtype=torch.float32, device=device).as_strided((2, 2, 2), (4, 1, 2)),
+    torch.tensor(
+        [1.0, 2.0, 4.0, 8.0, 8.0, 2.0, 7.0, 1.0], dtype=torch.float32, device=device
+    ).as_strided((2, 2, 2), (4, 1, 2)),
 ]
 outputs = call(*inputs)

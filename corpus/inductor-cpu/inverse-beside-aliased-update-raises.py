@@ -9,7 +9,7 @@ def f(x0, x1, x2):
     return [t0]
 
 
-call = torch.compile(f, backend='inductor', dynamic=None, fullgraph=True)
+call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
 
 storage0 = torch.tensor([1.0], dtype=torch.float32, device=device)

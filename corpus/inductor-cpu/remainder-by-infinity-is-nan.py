@@ -8,11 +8,13 @@ def f(x0):
     return [t0]
 
 
-call = torch.compile(f, backend='inductor', dynamic=None, fullgraph=True)
+call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
 
 inputs = [
-    torch.tensor([float("inf"), float("inf"), float("inf"), float("inf")], dtype=torch.float32, device=device),
+    torch.tensor(
+        [float("inf"), float("inf"), float("inf"), float("inf")], dtype=torch.float32, device=device
+    ),
 ]
 outputs = call(*inputs)
 got = outputs[0][0].item()

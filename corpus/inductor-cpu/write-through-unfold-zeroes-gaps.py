@@ -9,7 +9,7 @@ def f(x0):
     return []
 
 
-call = torch.compile(f, backend='inductor', dynamic=None, fullgraph=True)
+call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
 
 inputs = [

@@ -8,12 +8,18 @@ def f(x0, x1):
     return [t0]
 
 
-call = torch.compile(f, backend='inductor', dynamic=None, fullgraph=True)
+call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
 
 inputs = [
-    torch.tensor([1.0, 1.0, 3.0, 5.0], dtype=torch.float32, device=device).as_strided((2, 2), (1, 2)),
-    torch.tensor([7.0, 7.0, 7.0, 9.0], dtype=torch.float32, device=device).as_strided((2, 2), (2, 1)),
+    torch.tensor([1.0, 1.0, 3.0, 5.0], dtype=torch.float32, device=device).as_strided(
+        (2, 2), (1, 2)
+    ),
+    torch.tensor([7.0, 7.0, 7.0, 9.0], dtype=torch.float32, device=device).as_strided(
+        (2, 2), (2, 1)
+    ),
 ]
 outputs = call(*inputs)
-assert [outputs[0].stride(axis) for axis in [0, 1]] == [2, 1], 'output 0 has the strides (1, 2), where eager gives (2, 1)'
+assert [outputs[0].stride(axis) for axis in [0, 1]] == [2, 1], (
+    "output 0 has the strides (1, 2), where eager gives (2, 1)"
+)

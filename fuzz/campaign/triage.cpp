@@ -148,19 +148,20 @@ class Triage {
     const bool examines = testbed_.is_own_compiler() && is_miscompilation(finding_.failure);
     if (examines) locate(examiner);
     Inspector inspector(sandbox_);
-    // An error has its frames, and a crash takes what was traced with it.
-    const bool traces = !testbed_.is_own_compiler() && !is_fatal(finding_.failure) &&
-                        finding_.evidence.frames.empty();
+    // A crash takes what was traced with it. Of an error with frames only the rules are wanted,
+    // since all that handles the error would differ from a passing edit.
+    const bool traces = !testbed_.is_own_compiler() && !is_fatal(finding_.failure);
+    const bool traces_edits = traces && finding_.evidence.frames.empty();
     const std::string identity = identity_of(finding_.failure);
     if (traces) inspector.judge_traced(best_, identity);
     bool is_complete = true;
     const auto judge_edit = [&](const Case& edited) -> std::optional<Verdict> {
       is_complete = is_complete && now() < deadline_;
       if (!is_complete) return std::nullopt;
-      Verdict verdict = traces      ? inspector.judge_traced(edited, identity)
-                        : examines  ? examiner.judge(edited)
-                        : is_hang() ? impatient.judge(edited)
-                                    : judge_once(edited);
+      Verdict verdict = traces_edits ? inspector.judge_traced(edited, identity)
+                        : examines   ? examiner.judge(edited)
+                        : is_hang()  ? impatient.judge(edited)
+                                     : judge_once(edited);
       const bool tells = verdict.failure ? !has_avoided_trigger(edited)
                                          : verdict.declined == 0 && verdict.is_conclusive();
       return tells ? std::optional(std::move(verdict)) : std::nullopt;

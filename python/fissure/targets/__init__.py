@@ -11,7 +11,7 @@ import itertools
 import linecache
 import sys
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
@@ -181,6 +181,13 @@ class Target:
         those that change the least come first.
         """
         return {}
+
+    def rules(self) -> Iterable[Callable[..., Any]]:
+        """The compiler's Python functions that each translate one op, such as its lowerings.
+
+        A finding names those that its case goes through.
+        """
+        return ()
 
     def place_of(self, error: BaseException) -> str | None:
         """Where the compiler raised this, if its message tells more than its Python stack."""

@@ -1,4 +1,8 @@
-"""The lines of a compiler in Python that failing cases run, and similar passing cases don't."""
+"""Where in a compiler in Python to look for the cause of a failure.
+
+The suspects are the rules that translate the failing case's ops, and the functions with lines that
+failing cases run and similar passing cases don't.
+"""
 
 import collections
 import contextlib
@@ -6,12 +10,13 @@ import contextvars
 import inspect
 import os
 import sys
-from collections.abc import Iterator, Sequence
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import CodeType
 from typing import Any
 
 _Line = tuple[CodeType, int]
-_NAMED = 5
+_NAMED_RULES, _NAMED_OTHERS = 3, 4
 _WORKER = os.path.dirname(__file__)
 
 # Python 3.12 has it. It reports each line once, so a traced run is hardly slower.
@@ -32,9 +37,11 @@ def untraced() -> Iterator[None]:
 
 
 class Spectrum:
-    def __init__(self, places: Sequence[str]) -> None:
+    def __init__(self, places: Sequence[str], rules: Iterable[Callable[..., Any]]) -> None:
         """The compiler's code is in these files and folders."""
         self._places = tuple(places)
+        self._rules = {getattr(inspect.unwrap(rule), "__code__", None) for rule in rules}
+        self._entered: dict[CodeType, int] = {}  # Rules that no other has called, in that order.
         self._current: set[_Line] = set()
         self._in_every_failing: set[_Line] | None = None
         self._in_any_passing: set[_Line] = set()
@@ -60,14 +67,16 @@ class Spectrum:
             self._in_any_passing |= self._current
 
     def suspects(self) -> list[str]:
-        """Functions with their first such line, the one with the most of those lines first."""
-        if not self._in_any_passing:
-            return []
+        """The rules, and then the other functions, the one with the most such lines first."""
+        failing = self._in_every_failing or set()
+        rules = [rule for rule in self._entered.items() if rule in failing][:_NAMED_RULES]
         lines: dict[CodeType, list[int]] = collections.defaultdict(list)
-        for code, line in (self._in_every_failing or set()) - self._in_any_passing:
-            lines[code].append(line)
+        for code, line in failing - self._in_any_passing if self._in_any_passing else ():
+            if code not in dict(rules):
+                lines[code].append(line)
         ranked = sorted(lines, key=lambda c: (-len(lines[c]), c.co_filename, c.co_firstlineno))
-        return [self._name(code, min(lines[code])) for code in ranked[:_NAMED]]
+        others = [(code, min(lines[code])) for code in ranked[:_NAMED_OTHERS]]
+        return [self._name(code, line) for code, line in rules + others]
 
     def _name(self, code: CodeType, line: int) -> str:
         place = next(place for place in self._places if code.co_filename.startswith(place))
@@ -82,6 +91,10 @@ class Spectrum:
         file = code.co_filename
         if is_function and file.startswith(self._places) and not file.startswith(_WORKER):
             self._current.add((code, line))
+            if code in self._rules and code not in self._entered:
+                running = [frame.f_code for frame, _ in traceback.walk_stack(sys._getframe())]
+                if len(self._rules.intersection(running)) == 1:
+                    self._entered[code] = line
         return _monitoring.DISABLE
 
 

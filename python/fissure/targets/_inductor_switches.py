@@ -40,10 +40,10 @@ def _setting(**options: object) -> Iterator[None]:
 
 
 def _tiling_at_most(axes: int) -> AbstractContextManager[None]:
-    def replace(select: Callable[..., tuple[list[int], list[int]]]) -> object:
-        def fewer(*arguments: object) -> tuple[list[int], list[int]]:
-            factors, indices = select(*arguments)
-            return (factors, indices) if len(indices) <= axes else ([], [])
+    def replace(select: Callable[..., tuple[Any, ...]]) -> object:
+        def fewer(*arguments: object) -> tuple[Any, ...]:
+            factors, indices, *more = select(*arguments)
+            return (factors, indices, *more) if len(indices) <= axes else ([], [], *more)
 
         return fewer
 

@@ -69,4 +69,4 @@ class Inspector:
         for module in filter(None, map(sys.modules.get, names)):
             folders = [os.path.join(folder, "") for folder in getattr(module, "__path__", ())]
             places += folders or [module.__file__ or module.__name__]
-        return _coverage.Spectrum(places)
+        return _coverage.Spectrum(places, self._target.rules())

@@ -4,9 +4,10 @@ import contextlib
 import copy
 import dataclasses
 import importlib
+import inspect
 import re
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -27,6 +28,7 @@ from fissure.targets import (
     _inductor_switches,
 )
 from fissure.targets._compile_styles import rarely
+from fissure.targets._coverage import untraced
 
 # How the layers below Dynamo word a limit that they know of.
 _KNOWN_LIMIT = re.compile(r"does not yet (handle|support)|not (currently|yet) supported|\bbanned\b")
@@ -131,7 +133,8 @@ class Inductor(Target):
         return dataclasses.replace(program, style={**program.style, "backend": self.backend})
 
     def compile(self, program: Program) -> Call:
-        torch.compiler.reset()
+        with untraced():
+            torch.compiler.reset()
         return _compile_alone(self._styled(program))
 
     def contract_for(self, program: Program) -> Contract:
@@ -172,6 +175,16 @@ class Inductor(Target):
     def switches(self) -> Mapping[str, AbstractContextManager[object]]:
         return _inductor_switches.switches() if self.backend == "inductor" else {}
 
+    def rules(self) -> Iterable[Callable[..., Any]]:
+        # Not at the top: on a GPU, importing the lowerings starts CUDA.
+        lowering = importlib.import_module("torch._inductor.lowering")
+        rules = [*lowering.decompositions.values(), *lowering.lowerings.values()]
+        rules += torch._decomp.decomposition_table.values()
+        # Those that a factory makes serve many ops, and say nothing of any.
+        return [
+            r for r in rules if "<locals>" not in getattr(inspect.unwrap(r), "__qualname__", "")
+        ]
+
     def repro(self, program: Program) -> str:
         return f"{program.torch_source}\n\n{_compile_styles.source(self._styled(program))}"
 
@@ -211,7 +224,7 @@ def _compile_alone(program: Program) -> Call:
             if _raises(plain, inputs):
                 raise NotSupported("eager PyTorch rejects the call too") from None
             if isinstance(error, torch._dynamo.exc.TorchRuntimeError):
-                raise error from error.__context__  # Dynamo words all errors of fake tensors alike.
+                raise error from _behind_dynamo(error)
             raise
         finally:
             graphs += _graphs() - graphs_before
@@ -300,6 +313,14 @@ def _has_cpp_kernels(program: Program) -> bool:
 
 def _graphs() -> int:
     return torch._dynamo.utils.counters["stats"]["unique_graphs"]
+
+
+def _behind_dynamo(error: BaseException) -> BaseException | None:
+    """Dynamo raises all errors of fake tensors anew, from one place."""
+    cause = error.__context__
+    while cause and cause.__context__ and type(cause).__module__ == torch._dynamo.exc.__name__:
+        cause = cause.__context__
+    return cause
 
 
 def _is_refusal(error: Exception) -> bool:
