@@ -17,8 +17,8 @@ INTRODUCTION = """\
 # Bugs found in other compilers
 
 `make docs` writes this page from the folders of `corpus/`. Each row links to a reduced case, which
-`fissure replay` runs. The cases for torch.compile each have a script beside them, of the same name,
-that needs only torch.
+`fissure replay` runs. The cases for torch.compile and nvFuser each have a script beside them, of
+the same name, that needs only that compiler.
 
 An entry counts as a distinct cause only if it names the function at fault. The other entries may
 share their causes. A bug is not fixed if it fails in the newest release that it was tried in, and

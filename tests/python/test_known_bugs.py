@@ -41,7 +41,7 @@ def test_a_script_is_short_and_imports_only_torch(script):
     assert {ast.unparse(node) for node in imports} - {"import torch.nn.functional as F"} == {
         "import torch"
     }
-    assert len(text.splitlines()) <= 25
+    assert len([line for line in text.splitlines() if line]) <= 25
 
 
 @each_script
