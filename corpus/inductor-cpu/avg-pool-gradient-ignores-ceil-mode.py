@@ -9,11 +9,13 @@ def f(x0):
     return [t0]
 
 
-call = torch.compile(f, backend='inductor', dynamic=None, fullgraph=True)
+call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
 
 inputs = [
-    torch.tensor([1.0], dtype=torch.float32, device=device).as_strided((1, 1), (1, 1)).requires_grad_(),
+    torch.tensor([1.0], dtype=torch.float32, device=device)
+    .as_strided((1, 1), (1, 1))
+    .requires_grad_(),
 ]
 outputs = call(*inputs)
 gradients = torch.autograd.grad(

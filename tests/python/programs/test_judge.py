@@ -240,6 +240,15 @@ def test_another_sound_implementation_passes(name):
     check(statements, old, new, **options)
 
 
+def test_zeros_for_an_unused_output_may_meet_a_nan_behind_a_write_to_an_input():
+    statements = (
+        "w = input f32 requires_grad\ntorch._foreach_add_([x], [w])\ny = x.sqrt()\nz = x * 2\n"
+        "output y\noutput z\nbackward z values(1)"
+    )
+    data = "[2] values(-9, -8)\nw = [2] values(1, 2)"
+    fissure.check(case(statements, "", "", data=data), target="aot", device="sim")
+
+
 @settings(
     max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )

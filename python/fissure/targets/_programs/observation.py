@@ -40,7 +40,8 @@ class Setup:
             if convert:
                 x = inputs[i]
                 whole = converted.setdefault(argument["buffer"], convert(storage_of(x)))
-                inputs[i] = whole.as_strided(x.shape, x.stride(), x.storage_offset())
+                # Detached, since autograd treats a write to a view otherwise than one to an input.
+                inputs[i] = whole.as_strided(x.shape, x.stride(), x.storage_offset()).detach()
             if argument["is_parameter"]:
                 inputs[i] = torch.nn.Parameter(inputs[i], requires_grad=False)
             inputs[i].requires_grad_(argument["requires_grad"])
