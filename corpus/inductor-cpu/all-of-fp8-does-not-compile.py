@@ -1,6 +1,5 @@
+# Fails with: C++ compile error
 import torch
-
-device = "cpu"
 
 
 def f(x0):
@@ -10,10 +9,7 @@ def f(x0):
 
 call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
-
 inputs = [
-    torch.tensor([1.0, 2.0, 4.0, 8.0], dtype=torch.float8_e4m3fn, device=device).as_strided(
-        (2, 2), (2, 1)
-    ),
+    torch.tensor([1.0, 2.0, 4.0, 8.0], dtype=torch.float8_e4m3fn).as_strided((2, 2), (2, 1)),
 ]
 outputs = call(*inputs)

@@ -1,21 +1,16 @@
+# Fails with: gradients[0][0, 0] is 0.333
 import torch
-import torch.nn.functional as F
-
-device = "cpu"
 
 
 def f(x0):
-    t0 = F.avg_pool1d(x0, 3, ceil_mode=True)
+    t0 = torch.nn.functional.avg_pool1d(x0, 3, ceil_mode=True)
     return [t0]
 
 
 call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
-
 inputs = [
-    torch.tensor([1.0], dtype=torch.float32, device=device)
-    .as_strided((1, 1), (1, 1))
-    .requires_grad_(),
+    torch.tensor([1.0], dtype=torch.float32).as_strided((1, 1), (1, 1)).requires_grad_(),
 ]
 outputs = call(*inputs)
 gradients = torch.autograd.grad(

@@ -1,22 +1,17 @@
+# Fails with: inputs[0][0, 0] is
 import torch
-import torch.nn.functional as F
-
-device = "cpu"
 
 
 def f(x0):
     t0 = x0[:, 0]
-    t1 = F.selu(t0)
+    t1 = torch.nn.functional.selu(t0)
     return [t1]
 
 
 call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
-
 inputs = [
-    torch.tensor([1.0, 2.0], dtype=torch.float32, device=device)
-    .as_strided((1, 2), (2, 1))
-    .requires_grad_(),
+    torch.tensor([1.0, 2.0], dtype=torch.float32).as_strided((1, 2), (2, 1)).requires_grad_(),
 ]
 outputs = call(*inputs)
 gradients = torch.autograd.grad(

@@ -1,6 +1,5 @@
+# Fails with: Expected positional argument
 import torch
-
-device = "cpu"
 
 
 def f(x0, x1, x2):
@@ -11,11 +10,10 @@ def f(x0, x1, x2):
 
 call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
-
-storage0 = torch.tensor([1.0], dtype=torch.float32, device=device)
+storage0 = torch.tensor([1.0], dtype=torch.float32)
 inputs = [
     storage0.as_strided((1, 1), (1, 1)),
     storage0.as_strided((1, 1), (1, 1)),
-    torch.tensor([3.0], dtype=torch.float32, device=device).as_strided((1, 1), (1, 1)),
+    torch.tensor([3.0], dtype=torch.float32).as_strided((1, 1), (1, 1)),
 ]
 outputs = call(*inputs)

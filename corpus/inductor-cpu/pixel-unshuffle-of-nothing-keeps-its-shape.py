@@ -1,19 +1,16 @@
+# Fails with: has the sizes (4, 1, 0)
 import torch
-import torch.nn.functional as F
-
-device = "cpu"
 
 
 def f(x0):
-    t0 = F.pixel_unshuffle(x0, 2)
+    t0 = torch.nn.functional.pixel_unshuffle(x0, 2)
     return [t0]
 
 
 call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
-
 inputs = [
-    torch.tensor([], dtype=torch.float32, device=device).as_strided((1, 2, 0), (2, 1, 1)),
+    torch.tensor([], dtype=torch.float32).as_strided((1, 2, 0), (2, 1, 1)),
 ]
 outputs = call(*inputs)
 assert outputs[0].shape == (1, 2, 0), (

@@ -1,6 +1,5 @@
+# Fails with: has the strides
 import torch
-
-device = "cpu"
 
 
 def f(x0):
@@ -10,11 +9,8 @@ def f(x0):
 
 call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
-
 inputs = [
-    torch.tensor([1.0, 2.0, 4.0, 8.0], dtype=torch.float32, device=device).as_strided(
-        (2, 2), (1, 2)
-    ),
+    torch.tensor([1.0, 2.0, 4.0, 8.0], dtype=torch.float32).as_strided((2, 2), (1, 2)),
 ]
 outputs = call(*inputs)
 assert [outputs[0].stride(axis) for axis in [0, 1]] == [2, 1], (

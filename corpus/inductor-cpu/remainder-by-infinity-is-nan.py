@@ -1,6 +1,5 @@
+# Fails with: is nan
 import torch
-
-device = "cpu"
 
 
 def f(x0):
@@ -10,11 +9,8 @@ def f(x0):
 
 call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
-
 inputs = [
-    torch.tensor(
-        [float("inf"), float("inf"), float("inf"), float("inf")], dtype=torch.float32, device=device
-    ),
+    torch.tensor([float("inf"), float("inf"), float("inf"), float("inf")], dtype=torch.float32),
 ]
 outputs = call(*inputs)
 got = outputs[0][0].item()

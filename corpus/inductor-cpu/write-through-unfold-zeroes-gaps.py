@@ -1,6 +1,5 @@
+# Fails with: inputs[0][1] is 0.0
 import torch
-
-device = "cpu"
 
 
 def f(x0):
@@ -11,9 +10,8 @@ def f(x0):
 
 call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
-
 inputs = [
-    torch.tensor([1.0, 2.0], dtype=torch.float32, device=device),
+    torch.tensor([1.0, 2.0], dtype=torch.float32),
 ]
 outputs = call(*inputs)
 got = inputs[0][1].item()

@@ -1,6 +1,5 @@
+# Fails with: has the strides
 import torch
-
-device = "cpu"
 
 
 def f(x0, x1):
@@ -10,14 +9,9 @@ def f(x0, x1):
 
 call = torch.compile(f, backend="inductor", dynamic=None, fullgraph=True)
 
-
 inputs = [
-    torch.tensor([1.0, 1.0, 3.0, 5.0], dtype=torch.float32, device=device).as_strided(
-        (2, 2), (1, 2)
-    ),
-    torch.tensor([7.0, 7.0, 7.0, 9.0], dtype=torch.float32, device=device).as_strided(
-        (2, 2), (2, 1)
-    ),
+    torch.tensor([1.0, 1.0, 3.0, 5.0], dtype=torch.float32).as_strided((2, 2), (1, 2)),
+    torch.tensor([7.0, 7.0, 7.0, 9.0], dtype=torch.float32).as_strided((2, 2), (2, 1)),
 ]
 outputs = call(*inputs)
 assert [outputs[0].stride(axis) for axis in [0, 1]] == [2, 1], (

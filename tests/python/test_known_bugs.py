@@ -38,10 +38,8 @@ def test_every_script_is_listed():
 def test_a_script_is_short_and_imports_only_torch(script):
     text = script.read_text()
     imports = [n for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Import | ast.ImportFrom)]
-    assert {ast.unparse(node) for node in imports} - {"import torch.nn.functional as F"} == {
-        "import torch"
-    }
-    assert len([line for line in text.splitlines() if line]) <= 25
+    assert [ast.unparse(node) for node in imports] == ["import torch"]
+    assert len(text.splitlines()) <= 25
 
 
 @each_script
@@ -57,12 +55,10 @@ def test_a_script_fails_only_when_it_compiles(script, monkeypatch):
     if "torch 2.11.0" in BUGS[script].get("passes_in", []):
         pytest.skip("a later release has brought this bug")
     torch.compiler.reset()
-    # A script that `fissure promote` wrote does not say how it fails.
-    said = re.match("# Fails with: (.+)", script.read_text())
-    message = said[1] if said else ""
+    message = re.match("# Fails with: (.+)", script.read_text())[1]
     if message.startswith("SIG"):
         status = subprocess.run([sys.executable, script], check=False).returncode
         assert status == -signal.Signals[message]
     else:
-        with pytest.raises(Exception, match=re.escape(message) or None):
+        with pytest.raises(Exception, match=re.escape(message)):
             runpy.run_path(str(script))
