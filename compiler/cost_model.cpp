@@ -9,7 +9,7 @@ namespace {
 
 // Multiprocessors lie at different distances from memory, so the last blocks end over about this
 // share of a block's life, in which the device is not full.
-constexpr double kRaggedEnd = 0.1;
+constexpr double kRaggedEnd = 0.2;
 
 // The blocks of a multiprocessor hide each other's waits, so a wave takes the longest of three
 // times: one block's alone, that of all bytes, and that of all instructions. Where they are close,
@@ -25,7 +25,7 @@ double wave(const DeviceDescription& device, const BlockWork& work, double block
   const double moving =
       std::max({on_average * work.memory_bytes / kMemoryBytes, on_average * bytes / kCacheBytes,
                 on_the_fullest * bytes / kPortBytes});
-  const double issuing = on_the_fullest * issue;
+  const double issuing = on_the_fullest * (issue + work.start);
   return std::cbrt(alone * alone * alone + moving * moving * moving + issuing * issuing * issuing);
 }
 

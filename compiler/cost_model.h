@@ -26,7 +26,8 @@ inline constexpr double kDependentInstruction = 2;     // A warp alone issues ev
 inline constexpr double kShuffleLatency = 30;          // With the merge that waits for it.
 inline constexpr double kBarrierLatency = 80;          // With a store before it and a load after.
 inline constexpr double kClusterBarrierLatency = 600;  // Likewise, and for the slowest block.
-inline constexpr double kGridBarrierLatency = 10000;   // Until every block's loads have arrived.
+inline constexpr double kGridBarrierLatency = 5000;    // Until every block's loads have arrived,
+inline constexpr double kArrivalLatency = 6;    // and for each block, since all add to one counter.
 inline constexpr double kBlockLatency = 500;    // From a block's end to its successor's start.
 inline constexpr double kLaunchLatency = 4000;  // Likewise for a kernel.
 
@@ -43,6 +44,7 @@ struct BlockWork {
   double cache_bytes = 0;   // That come from the L2 cache.
   double instructions = 0;  // Of each thread.
   double latency = 0;       // The cycles for which it only waits.
+  double start = 0;         // The cycles for which its start holds up that of the next block.
 };
 
 /// The blocks that fit a multiprocessor; 0 if not even one does.

@@ -73,6 +73,15 @@ std::string grid_barrier(Helpers& helpers) {
               "", helpers);
 }
 
+std::string await_earlier_kernels(Helpers& helpers) {
+  return call("await_earlier_kernels", R"([] {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+  })",
+              "", helpers);
+}
+
 std::string peer_address(std::string_view address, std::string_view rank, Helpers& helpers) {
   return call("in_peer", R"([](void* at, unsigned rank) {
     asm("mapa.u64 %0, %0, %1;" : "+l"(at) : "r"(rank));

@@ -15,6 +15,10 @@ std::string block_barrier(int threads);
 std::string cluster_barrier(Helpers& helpers);
 std::string grid_barrier(Helpers& helpers);
 
+/// A kernel that begins with this may be launched before the one before it has
+/// finished. That hides most of the gap between the two.
+std::string await_earlier_kernels(Helpers& helpers);
+
 /// The generic address of the same element in the shared memory of the cluster's block `rank`.
 std::string peer_address(std::string_view address, std::string_view rank, Helpers& helpers);
 

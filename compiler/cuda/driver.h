@@ -42,8 +42,7 @@ namespace fissure::cuda {
   X(cuMemsetD8Async)                   \
   X(cuMemHostAlloc)                    \
   X(cuFuncSetAttribute)                \
-  X(cuLaunchCooperativeKernel)         \
-  X(cuLaunchKernel)
+  X(cuLaunchKernelEx)
 
 struct Driver {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name that is being declared.

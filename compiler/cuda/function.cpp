@@ -16,6 +16,9 @@ namespace {
 constexpr std::size_t kCachedFunctions = 4096;
 constexpr std::size_t kModulesPerUnload = 64;
 constexpr int kPortableClusterBlocks = 8;
+// Programmatic dependent launch came with Hopper, and graphs can capture it since CUDA 12.3.
+constexpr int kEarlyStartArchitecture = 90;
+constexpr int kEarlyStartDriver = 12030;
 
 struct Module {
   CUcontext context = nullptr;
@@ -41,8 +44,12 @@ std::shared_ptr<const Module> load_module(const std::string& image, CUcontext co
 
 class Function {
  public:
-  Function(std::shared_ptr<const Module> owner, const Source& source)
-      : module(std::move(owner)), dynamic_shared_bytes(source.dynamic_shared_bytes) {
+  Function(std::shared_ptr<const Module> owner, const Source& source, int device)
+      : module(std::move(owner)),
+        dynamic_shared_bytes(source.dynamic_shared_bytes),
+        starts_early(source.awaits_earlier_kernels &&
+                     architecture(device) >= kEarlyStartArchitecture &&
+                     driver().version >= kEarlyStartDriver) {
     const CurrentContext current(module->context);
     check(driver().cuModuleGetFunction(&handle, module->handle, source.name.c_str()),
           "finding a kernel");
@@ -61,6 +68,7 @@ class Function {
   std::shared_ptr<const Module> module;
   CUfunction handle = nullptr;
   int dynamic_shared_bytes;
+  bool starts_early;
 };
 
 namespace {
@@ -79,7 +87,7 @@ class FunctionCache {
   /// Where two threads have compiled one source, both get the first one's function.
   std::shared_ptr<const Function> insert(const Source& source, int device,
                                          const std::shared_ptr<const Module>& module) {
-    auto function = std::make_shared<const Function>(module, source);
+    auto function = std::make_shared<const Function>(module, source, device);
     const std::scoped_lock lock(mutex_);
     const auto [position, is_new] = positions_.try_emplace({device, source.name});
     if (!is_new) return position->second->function;
@@ -147,15 +155,28 @@ void launch(const Function& function, const kernel::Kernel& kernel, const kernel
   }
   for (const Bits& scalar : launch.scalars) *next++ = &scalar;
 
+  CUlaunchAttribute attribute{};
+  if (kernel.cooperative) {
+    attribute.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+    attribute.value.cooperative = 1;
+  } else if (function.starts_early) {
+    attribute.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    attribute.value.programmaticStreamSerializationAllowed = 1;
+  }
+  const CUlaunchConfig config{
+      .gridDimX = static_cast<unsigned>(launch.blocks),
+      .gridDimY = 1,
+      .gridDimZ = 1,
+      .blockDimX = static_cast<unsigned>(kernel.block_threads),
+      .blockDimY = 1,
+      .blockDimZ = 1,
+      .sharedMemBytes = static_cast<unsigned>(function.dynamic_shared_bytes),
+      .hStream = static_cast<CUstream>(place.stream),
+      .attrs = &attribute,
+      .numAttrs = attribute.id == CU_LAUNCH_ATTRIBUTE_IGNORE ? 0U : 1U};
   const CurrentContext current(function.module->context);
-  auto* const stream = static_cast<CUstream>(place.stream);
-  auto* const values = const_cast<void**>(parameters.data());
-  check(kernel.cooperative
-            ? driver().cuLaunchCooperativeKernel(function.handle, launch.blocks, 1, 1,
-                                                 kernel.block_threads, 1, 1,
-                                                 function.dynamic_shared_bytes, stream, values)
-            : driver().cuLaunchKernel(function.handle, launch.blocks, 1, 1, kernel.block_threads, 1,
-                                      1, function.dynamic_shared_bytes, stream, values, nullptr),
+  check(driver().cuLaunchKernelEx(&config, function.handle, const_cast<void**>(parameters.data()),
+                                  nullptr),
         "launching a kernel");
 }
 

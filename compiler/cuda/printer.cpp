@@ -34,12 +34,33 @@ std::string_view index_spelling(Op op) {
   return {};
 }
 
+/// Whether a load of read-only memory follows a store or a barrier in straight code. ptxas moves it
+/// up only if it is non-coherent (`.nc`), but then also above the wait for earlier kernels. So a
+/// kernel has either such loads, or that wait.
+bool has_late_loads(const kernel::Kernel& kernel) {
+  std::vector<bool> fenced{false};  // For each open block.
+  for (const Instruction& instruction : kernel.body) {
+    const Code code = instruction.code;
+    if (code == Code::If || code == Code::Loop) fenced.push_back(false);
+    if (code == Code::End) fenced.pop_back();
+    if (code == Code::Store || code == Code::Barrier || code == Code::ClusterBarrier)
+      fenced.back() = true;
+    if (code == Code::Load && fenced.back() && kernel.buffers[instruction.slot].read_only)
+      return true;
+  }
+  return false;
+}
+
 class Printer {
  public:
   explicit Printer(const kernel::Kernel& kernel)
-      : kernel_(kernel), index_(cuda_type(dtype(Type::Index))), values_(kernel.registers.size()) {}
+      : kernel_(kernel),
+        index_(cuda_type(dtype(Type::Index))),
+        awaits_(!kernel.cooperative && !has_late_loads(kernel)),
+        values_(kernel.registers.size()) {}
 
   Source run() {
+    if (awaits_) line("{};", await_earlier_kernels(helpers_));
     for (const Instruction& instruction : kernel_.body) print(instruction);
 
     std::string rest = fmt::format("({}) {{\n", fmt::join(parameters(), ","));
@@ -60,7 +81,7 @@ class Printer {
     const std::string name =
         fmt::format("{}_{:016x}", kernel_.title, stable_hash(attributes + rest));
     return {name, fmt::format("extern \"C\" __global__ void {} {}{}", attributes, name, rest),
-            is_dynamic ? shared_bytes : 0, kernel_.cluster_blocks};
+            is_dynamic ? shared_bytes : 0, kernel_.cluster_blocks, awaits_};
   }
 
  private:
@@ -117,7 +138,7 @@ class Printer {
   std::string new_name(char kind) { return fmt::format("{}{}", kind, names_++); }
 
   const std::string& name(Reg reg) {
-    constexpr std::string_view kKinds = "dfhhlnpnnnhhi";  // By Type.
+    constexpr std::string_view kKinds = "dfhhlnpnnnhhi";  // By Type: h is a narrow float, p a bool.
     static_assert(kKinds.size() == static_cast<std::size_t>(Type::Index) + 1);
     return values_[reg] = new_name(kKinds[static_cast<int>(kernel_.registers[reg])]);
   }
@@ -137,6 +158,8 @@ class Printer {
     if (instruction.op == Op::Cast) {
       return cast(operands[0], dtype(type), dtype(instruction.result), helpers_);
     }
+    if (instruction.op == Op::Exp2 && instruction.bits == kernel::kMayFlush)
+      return flushed_exp2(operands[0], helpers_);
     if (type == Type::Index && !index_spelling(instruction.op).empty()) {
       return fmt::format(fmt::runtime(index_spelling(instruction.op)), operands.front(),
                          operands[operands.size() / 2], operands.back());
@@ -165,8 +188,8 @@ class Printer {
     const std::string loaded = new_name('v');
     if (buffer.space == Space::Global) {
       line("const {} {} = {}({} + {}{}{});", vector.type(), loaded,
-           vector.global_load(buffer, predicated, helpers_), array, index, predicated ? ", " : "",
-           guard);
+           vector.global_load(buffer, awaits_ || !buffer.read_only, predicated, helpers_), array,
+           index, predicated ? ", " : "", guard);
     } else if (predicated) {
       line("{} {} = {{}};", vector.type(), loaded);
       line("if ({}) {} = *({}*)({} + {});", guard, loaded, vector.type(), array, index);
@@ -293,6 +316,7 @@ class Printer {
 
   const kernel::Kernel& kernel_;
   std::string_view index_;
+  bool awaits_;                      // Earlier kernels.
   std::vector<std::string> values_;  // By register: a name, a literal, or a part of a vector.
   std::unordered_set<Reg> constants_;
   Helpers helpers_;

@@ -15,6 +15,7 @@ struct Source {
   std::string text;
   int dynamic_shared_bytes = 0;  // That it must opt in to, and be launched with.
   int cluster_blocks = 1;
+  bool awaits_earlier_kernels = false;  // So it may be launched before they have finished.
 };
 
 Source print(const kernel::Kernel& kernel);

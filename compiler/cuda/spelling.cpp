@@ -80,7 +80,7 @@ std::string round_to_fp8(std::string_view value, DType to, Helpers& helpers) {
   constexpr std::string_view kDefinition = R"([](float x) -> unsigned char {{
 #if {saturates} && __CUDA_ARCH__ >= 890
     unsigned short both;
-    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(both) : "f"(x));
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(both) : "f"(0.0f), "f"(x));
     return both;
 #else
     const unsigned bits = __float_as_uint(x), u = bits & 0x7fffffff;
@@ -169,6 +169,14 @@ std::string call(const std::string& name, std::string_view definition, std::stri
                  Helpers& helpers) {
   helpers.try_emplace(name, definition);
   return fmt::format("{}({})", name, arguments);
+}
+
+std::string flushed_exp2(std::string_view value, Helpers& helpers) {
+  return call("flushed_exp2", R"([](float x) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+  })",
+              value, helpers);
 }
 
 std::string literal(Bits bits, DType dtype) {

@@ -27,6 +27,9 @@ std::string literal(Bits bits, DType dtype);
 
 std::string cast(std::string_view value, DType from, DType to, Helpers& helpers);
 
+/// Of an f32. It is what `exp2f` is, without the three instructions that keep subnormal results.
+std::string flushed_exp2(std::string_view value, Helpers& helpers);
+
 /// Whether the CUDA of an op on floating operands may compare them, be it inside a math function.
 bool may_compare(Op op, DType result);
 

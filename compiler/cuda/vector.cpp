@@ -100,12 +100,12 @@ std::string Vector::constraints(std::string_view modifier) const {
   return fmt::format("{}", fmt::join(all, ", "));
 }
 
-std::string Vector::global_load(const kernel::Buffer& buffer, bool predicated,
+std::string Vector::global_load(const kernel::Buffer& buffer, bool coherent, bool predicated,
                                 Helpers& helpers) const {
   const auto text_with = [&](std::string_view hint, std::string_view policy) {
-    return access_text(
-        fmt::format("ld.global{}{}{}", buffer.read_only ? ".nc" : "", hint, ptx_type()),
-        fmt::format("{}, [%{}]{}", ptx_words(), words_, policy), predicated ? words_ + 1 : -1);
+    return access_text(fmt::format("ld.global{}{}{}", coherent ? "" : ".nc", hint, ptx_type()),
+                       fmt::format("{}, [%{}]{}", ptx_words(), words_, policy),
+                       predicated ? words_ + 1 : -1);
   };
   AccessText text = text_with("", "");
   std::string literal = fmt::format(R"("{}")", text.instruction);

@@ -18,7 +18,8 @@ class Vector {
 
   /// The names of helpers `(address[, predicate])` and `(address, vector[, predicate])` that are
   /// one instruction each. There is no branch in them for a later load to wait behind.
-  std::string global_load(const kernel::Buffer& buffer, bool predicated, Helpers& helpers) const;
+  std::string global_load(const kernel::Buffer& buffer, bool coherent, bool predicated,
+                          Helpers& helpers) const;
   std::string global_store(kernel::Access access, bool predicated, Helpers& helpers) const;
 
  private:

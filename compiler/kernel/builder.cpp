@@ -70,9 +70,10 @@ Reg Builder::index(Code code, std::vector<Reg> operands) {
   return define_once({.code = code, .operands = std::move(operands)}, Type::Index);
 }
 
-Reg Builder::compute(Op op, std::vector<Reg> operands) {
+Reg Builder::compute(Op op, std::vector<Reg> operands, Bits bits) {
   const Type result = info(op).gives_bool ? Type::Bool : type(operands.back());
-  return define_once({.code = Code::Compute, .op = op, .operands = std::move(operands)}, result);
+  return define_once(
+      {.code = Code::Compute, .op = op, .operands = std::move(operands), .bits = bits}, result);
 }
 
 Reg Builder::cast(Reg value, Type to) {

@@ -27,7 +27,7 @@ class Builder {
   Reg parameter(int slot);
   /// ThreadIndex, BlockIndex, or one of the divisions.
   Reg index(Code code, std::vector<Reg> operands = {});
-  Reg compute(Op op, std::vector<Reg> operands);
+  Reg compute(Op op, std::vector<Reg> operands, Bits bits = 0);
   Reg cast(Reg value, Type type);
   /// For predicates, of which kNoReg is true.
   Reg both(Reg a, Reg b);

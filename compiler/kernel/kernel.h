@@ -61,6 +61,8 @@ constexpr DType dtype_of(Type type, int index_bits) {
 using Reg = std::int32_t;
 inline constexpr Reg kNoReg = -1;
 
+inline constexpr Bits kMayFlush = 1;
+
 enum class Code : std::uint8_t {
   Constant,     // `bits`; an Index is sign-extended to 64 bits
   Parameter,    // scalar parameter number `slot`
@@ -69,6 +71,7 @@ enum class Code : std::uint8_t {
   // The pointwise `op`; Op::Cast converts to the result's type. Index takes Add, Sub, Mul, Neg,
   // Minimum, Maximum, BitwiseAnd, BitwiseXor, ShiftRight (by a count in range), Where and the
   // comparisons, and casts to and from I64, I32, F32, F64 and Bool; a cast to it must fit.
+  // An Exp2 of F32 whose `bits` are kMayFlush may give 0 for a subnormal result.
   Compute,
   Quotient,  // (a >= 0, b > 0) of type Index
   Residue,   // (a >= 0, b > 0) of type Index

@@ -14,7 +14,12 @@ constexpr int kEmpty = -1;
 class Lowering {
  public:
   Lowering(Planning& planning, const Fusion& fusion, std::span<const Resolved> resolved)
-      : builder_(planning), fusion_(fusion), resolved_(resolved) {}
+      : builder_(planning), fusion_(fusion), resolved_(resolved), uses_(resolved.size()) {
+    for (const Node& node : fusion.nodes()) {
+      for (const Value operand : node.operands) ++uses_[operand.id];
+    }
+    for (const Output& output : fusion.outputs()) ++uses_[output.value.id];
+  }
 
   Graph run(const Aliases& aliases) {
     for (const Node& node : fusion_.nodes()) {
@@ -27,7 +32,8 @@ class Lowering {
     }
     add_outputs(aliases);
     for (const Update& update : fusion_.updates()) {
-      if (steps_[update.value.id][0] == kEmpty || update.value == update.target) continue;
+      const Parts parts = steps_[update.value.id];
+      if (parts[0] == kEmpty || parts == steps_[update.target.id]) continue;
       Sink sink = sink_of(update.value, std::nullopt);
       sink.step = builder_.copy(sink.step);
       sink.target = input_number(fusion_, update.target);
@@ -81,7 +87,9 @@ class Lowering {
   /// that cost nothing to repeat.
   [[nodiscard]] bool suits_output(int step, const std::optional<Dims>& axis_order) const {
     const Step::Kind kind = builder_[step].kind;
-    if (kind == Step::Kind::Library) return !axis_order;
+    // These can't transpose. A copy that need not is merged into the kernel of a reduction or scan.
+    if (kind == Step::Kind::Library || kind == Step::Kind::Scan || kind == Step::Kind::Reduce)
+      return !axis_order;
     return kind != Step::Kind::Input && kind != Step::Kind::Uniform &&
            kind != Step::Kind::Position && kind != Step::Kind::View;
   }
@@ -242,7 +250,8 @@ class Lowering {
       return builder_.uniform(static_cast<std::int64_t>(bits), dtype(), shape());
     }
     return lower_reduction(builder_, node_->op, operand(0), node_->attributes,
-                           node_->op == Op::Var ? resolved(1).value : Size());
+                           node_->op == Op::Var ? resolved(1).value : Size(),
+                           uses_[node_->operands[0].id] > 1);
   }
 
   int gather() {
@@ -370,6 +379,7 @@ class Lowering {
   GraphBuilder builder_;
   const Fusion& fusion_;
   std::span<const Resolved> resolved_;
+  std::vector<int> uses_;       // Per node.
   const Node* node_ = nullptr;  // The one being lowered.
   int part_ = 0;                // Of that node.
   std::vector<Parts> steps_;    // Per node so far; kEmpty for scalars too.

@@ -8,6 +8,9 @@
 namespace fissure {
 namespace {
 
+// Each thread of a warp then has 16 elements, against five merges.
+constexpr std::int64_t kRowThatOutweighsMerges = 512;
+
 /// In the order of Combine.
 constexpr std::array kJoins{Op::Add, Op::Mul, Op::Maximum, Op::Minimum};
 
@@ -42,12 +45,18 @@ int reduce(GraphBuilder& builder, Combine combine, int x, const Dims& axes) {
   return builder.view(x, kept, std::move(map));
 }
 
-/// Whether the algorithm of `pass`, which saves a pass over the row, is to be used.
-bool in_one_pass(GraphBuilder& builder, Pass pass, int x, const Dims& axes) {
+/// Whether the algorithm of `pass` is to be used, which saves a pass over the row for dearer
+/// merges. With `gains_in_registers`, it has other savings too.
+bool in_one_pass(GraphBuilder& builder, Pass pass, int x, const Dims& axes,
+                 bool gains_in_registers = false) {
   const Size length = row_length(builder[x].shape, axes);
-  return length != 1 && builder.planning.switches.use(pass, [&] {
-    return ask(length > builder.planning.row_capacity(), Topic::Cost);
-  });
+  if (length == 1) return false;
+  // Rows along the last axes most likely lie together in memory. Few others can stay in registers.
+  const bool is_last = axes.front() + axes.size() == builder[x].shape.size();
+  const std::int64_t capacity = builder.planning.row_capacity();
+  const std::int64_t longest =
+      is_last && !gains_in_registers ? capacity : std::min(capacity, kRowThatOutweighsMerges);
+  return builder.planning.switches.use(pass, [&] { return ask(length > longest, Topic::Cost); });
 }
 
 /// The x of exp(x - max(x)), with the maximum over these axes.
@@ -66,9 +75,11 @@ std::optional<int> softmax_source(GraphBuilder& builder, int exp, const Dims& ax
   return matches ? std::optional(difference.operands[0]) : std::nullopt;
 }
 
-int sum(GraphBuilder& builder, int x, const Dims& axes) {
+int sum(GraphBuilder& builder, int x, const Dims& axes, bool is_shared = true) {
+  // A row that stays in registers keeps its exponentials for their other readers. Without any, the
+  // running maximum has the cheaper ones.
   const std::optional<int> source = softmax_source(builder, x, axes);
-  if (source && in_one_pass(builder, Pass::OnlineSoftmax, x, axes)) {
+  if (source && in_one_pass(builder, Pass::OnlineSoftmax, x, axes, !is_shared)) {
     return reduce(builder, Combine::SumExp, *source, axes);
   }
   return reduce(builder, Combine::Sum, x, axes);
@@ -96,8 +107,9 @@ int deviation(GraphBuilder& builder, int x, const Dims& axes) {
 
 }  // namespace
 
-int lower_reduction(GraphBuilder& builder, Op op, int x, const Dims& axes, Size correction) {
-  if (op == Op::Sum) return sum(builder, x, axes);
+int lower_reduction(GraphBuilder& builder, Op op, int x, const Dims& axes, Size correction,
+                    bool is_shared) {
+  if (op == Op::Sum) return sum(builder, x, axes, is_shared);
   if (op == Op::Mean) return mean(builder, x, axes);
   if (op != Op::Var) return reduce(builder, combine_of(op), x, axes);
   const Size freedom = max_of(row_length(builder[x].shape, axes) - correction, 0);

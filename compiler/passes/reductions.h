@@ -6,8 +6,9 @@
 
 namespace fissure {
 
-/// `x` is not empty. `correction` is that of Op::Var.
-int lower_reduction(GraphBuilder& builder, Op op, int x, const Dims& axes, Size correction);
+/// `x` is not empty. `correction` is that of Op::Var. `is_shared` says that other ops read `x` too.
+int lower_reduction(GraphBuilder& builder, Op op, int x, const Dims& axes, Size correction,
+                    bool is_shared);
 
 /// What the reduction gives over no elements.
 Bits reduction_of_nothing(Op op, DType dtype);

@@ -1,6 +1,7 @@
 #include "compiler/schedule/folder.h"
 
 #include <limits>
+#include <numbers>
 
 namespace fissure {
 namespace {
@@ -86,9 +87,15 @@ State Folder::gather_exponentials(std::span<const Item> items) {
 }
 
 // While all so far is -inf, each term is 0 rather than NaN: a larger element may still come.
+//
+// A power of two takes a quarter of the instructions of an f32 exp. Its exponent is rounded, so a
+// term exp(-d) is off by d * exp(-d) roundings, which is less than one of a sum that is at least 1.
 Reg Folder::exp_below(Reg value, Reg maximum) {
   const Reg shift = emitter_.where(op(Op::Eq, maximum, number(-kInfinity)), number(0), maximum);
-  return emitter_.compute(Op::Exp, {op(Op::Sub, value, shift)});
+  const Reg distance = op(Op::Sub, value, shift);
+  if (fold_.dtype != DType::F32) return emitter_.compute(Op::Exp, {distance});
+  return emitter_.compute(Op::Exp2, {op(Op::Mul, distance, number(std::numbers::log2e))},
+                          kernel::kMayFlush);
 }
 
 State Folder::merge(const State& a, const State& b) {

@@ -91,8 +91,8 @@ bool may_run_beside(const Planning& planning, Phase group, const Scheduled& sche
 }
 
 /// How many blocks of a kernel with these phases fit a multiprocessor, or 0 if it should not be
-/// made.
-int residents_for(Planning& planning, std::span<const Phase> phases) {
+/// made. `points` are those of the first phase.
+int residents_for(Planning& planning, std::span<const Phase> phases, Size points) {
   const std::vector<const Scheduled*> parts = parts_of(phases);
   if (!fit_one_kernel(planning, parts)) return 0;
   int registers = cost::kCooperativeRegisters;
@@ -101,6 +101,13 @@ int residents_for(Planning& planning, std::span<const Phase> phases) {
     if (!is_ordinary(part->kernel)) return 0;
     registers = std::max(registers, part->registers);
     shared_bytes += kernel::shared_bytes(part->kernel);
+  }
+  // On the GPU, a launch that starts early costs less than a barrier for which each phase has the
+  // blocks of another. The barrier spares the host a launch, and that shows only in short kernels.
+  if (!planning.switches.use(Pass::GridBarrier, [&] {
+        return ask(points * 4 <= 2 * cost::launch_bytes(planning.device), Topic::Cost);
+      })) {
+    return 0;
   }
   const int threads = block_threads_for(parts);
   const int resident = cost::resident_blocks(planning.device, threads, registers, shared_bytes);
@@ -176,6 +183,7 @@ void Launches::add(Scheduled scheduled, Size points) {
   }
   if (number == count) groups_.push_back({.is_open = is_open});
   note_accesses(scheduled, number);
+  groups_[number].points = groups_[number].points + points;
   groups_[number].kernels.push_back(std::move(scheduled));
 }
 
@@ -199,7 +207,7 @@ std::vector<Work> Launches::finish() {
           std::ranges::none_of(groups_[next].kernels, is_combine))
         break;
       phases.emplace_back(groups_[next].kernels);
-      const int with_it = residents_for(planning_, phases);
+      const int with_it = residents_for(planning_, phases, first.points);
       if (with_it == 0) {
         phases.pop_back();
         break;

@@ -31,6 +31,7 @@ class Launches {
     std::vector<Scheduled> kernels;
     const Stage* library = nullptr;
     bool is_open = false;  // To further kernels.
+    Size points;           // Of their segments.
   };
 
   /// The first group that comes after all that the kernel depends on.

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "compiler/schedule/evaluate.h"
+#include "compiler/schedule/row_shape.h"
 #include "compiler/schedule/schedulers.h"
 #include "compiler/schedule/vectors.h"
 
@@ -14,8 +15,6 @@ constexpr int kBlockThreads = 128;
 // What each thread must have in flight for the resident ones to cover the latency of memory.
 constexpr int kBytesInFlight = 32;
 constexpr int kMostUnrolledTerms = 1024;
-// More planes are enough for the edge of a tile, and go to the transpose scheduler.
-constexpr int kFewPlanes = 7;
 
 /// Per element, from the buffer that gives the most: what is broadcast comes from a cache.
 int loaded_bytes(const Body& body, std::span<const int> accesses, std::span<const Motion> motions) {
@@ -43,7 +42,7 @@ Dims sweep_order(const Body& body, std::span<const Motion> motions) {
     if (!crosses(motion, main) || std::ranges::count(motion.steps, 0) > 0) continue;
     Dims inner = memory_order({&motion, 1}, order.size());
     inner.erase(inner.begin(), std::ranges::find(inner, main) + 1);
-    if (product_of(pick_axes(body.axes, inner, true)).hint() > kFewPlanes) continue;
+    if (product_of(pick_axes(body.axes, inner, true)).hint() >= kShortestTileEdge) continue;
     std::erase_if(order, [&](std::int64_t axis) { return std::ranges::count(inner, axis) > 0; });
     order.insert(order.end(), inner.begin(), inner.end());
     break;
@@ -78,10 +77,10 @@ class PointwiseKernel {
     const unsigned wanted = std::min<unsigned>(kBytesInFlight / std::max(bytes * width, 4),
                                                kMostUnrolledTerms / (body_.terms.size() * width));
     const int strips = static_cast<int>(std::bit_floor(std::max(wanted, 1U)));
-    // Filling the device comes first.
-    const bool plenty =
-        strips > 1 &&
-        ask(product_of(body_.axes) >= planning_.resident_threads() * width * strips, Topic::Cost);
+    // Giving each scheduler of the device a few warps comes first.
+    const bool plenty = strips > 1 && ask(product_of(body_.axes) * 4 >=
+                                              planning_.resident_threads() * width * strips,
+                                          Topic::Cost);
     return plenty ? strips : 1;
   }
 
@@ -148,9 +147,9 @@ class PointwiseKernel {
     const Size rows = body.axes[0];
     const int width = choose_width(scheduling_, body, accesses_, 1);
     const Size vectors = body.axes[1] / width;
-    const int strips = choose_strips(width);
-    if (width == 1 || strips == 1 || !ask(rows >= strips, Topic::Cost) ||
-        !ask(vectors >= threads_, Topic::Cost)) {
+    int strips = choose_strips(width);
+    if (strips > 2 && !ask(rows >= strips, Topic::Cost)) strips = bucket(rows, 2, strips);
+    if (strips == 1 || !ask(vectors >= threads_, Topic::Cost)) {
       return false;
     }
     planning_.features.insert("pointwise:rows");
@@ -191,6 +190,15 @@ class PointwiseKernel {
 }  // namespace
 
 void schedule_pointwise(Scheduling& scheduling, const Body& body) {
+  // A reshape may have merged the planes that an access interleaves.
+  Planning& planning = scheduling.planning;
+  if (body.kind == Segment::Kind::Map && planning.switches.on(Pass::Pointwise)) {
+    if (const std::optional<Body> split = split_axes(planning.algebra, body)) {
+      const std::vector<Motion> motions = motions_of(*split, full_accesses(*split));
+      if (sweep_order(*split, motions) != memory_order(motions, split->axes.size()))
+        return PointwiseKernel(scheduling, *split).emit();
+    }
+  }
   PointwiseKernel(scheduling, body).emit();
 }
 

@@ -37,7 +37,9 @@ class ReductionKernel {
         emitter_.set_transient(emitter_.global(body_.terms[id].buffer));
     }
     // A cluster starts only once all its blocks have room, so their registers must be as estimated.
-    if (shape_.cluster_blocks > 1) emitter_.set_resident_blocks(shape_.resident_blocks);
+    // Left alone, ptxas gives a kernel that joins states too few to have its loads in flight.
+    if (shape_.cluster_blocks > 1 || body_.folds[0].partial)
+      emitter_.set_resident_blocks(shape_.resident_blocks);
     if (columns_of(body_) > 0) {
       emit_with_columns();
     } else if (shape_.splits) {

@@ -24,11 +24,17 @@ constexpr double kClusterLoss = 0.015;
 // A cluster past the portable size needs nearly a whole GPC, and waits until one is free.
 constexpr int kPortableClusterBlocks = 8;
 constexpr double kLargeClusterLoss = 0.2;
+// A multiprocessor starts one block at a time, and the blocks of a cluster only when all have room.
+constexpr double kBlockStart = 30;
+constexpr double kClusterStart = 70;  // For each doubling.
+constexpr double kStripLatency = 90;  // A later pass takes its strips in turn: a load, and a store.
+// States are stored, and then loaded by a kernel that has too few blocks to use the whole cache.
+constexpr double kStateTraffic = 10;
 constexpr int kLeastRegisters = 24;  // Indices, predicates and temporaries.
 
 /// To add one element to a state, and to merge two states.
 std::pair<double, double> instructions_of(const Fold& fold) {
-  const double exp = info(Op::Exp).cost;
+  const double exp = fold.dtype == DType::F32 ? 2 : info(Op::Exp).cost;  // See exp_below.
   if (fold.combine == Combine::SumExp) return {exp + 3, 2 * exp + 7};
   if (fold.combine == Combine::Deviation) return {3, info(Op::Div).cost + 8};
   return gives_position(fold.combine) ? std::pair{10, 10} : std::pair{1, 1};
@@ -150,7 +156,7 @@ void add_exchanges(cost::BlockWork& block, const RowWork& work, const RowShape& 
   }
   // Shuffles and accesses to shared memory issue at a quarter of the rate.
   block.instructions += times * shape.lanes() * (shuffles + loads) *
-                        (2 * work.state_fields + work.merge_instructions);
+                        (4 * work.state_fields + 2 * work.merge_instructions);
   block.latency += times * work.exchanges * latency;
 }
 
@@ -267,14 +273,18 @@ double cycles_of(const DeviceDescription& device, const RowWork& work, const Row
 
   double after = 0;
   if (work.scans && splits > 0) {
-    block.latency += rounds * (cost::kGridBarrierLatency + cost::kCacheLatency);
+    block.latency += rounds * (cost::kGridBarrierLatency + running * cost::kArrivalLatency +
+                               cost::kCacheLatency);
     block.cache_bytes += rounds * team * shape.block_rows * shape.lanes() * work.state_bytes;
   } else if (splits > 0 || has_columns) {
     const double states = has_columns ? running / team * shape.block_rows * extents.elements *
                                             shape.width * work.column_registers * 4
                                       : team * extents.rows * shape.lanes() * work.state_bytes;
-    after = cost::kLaunchLatency + 2 * states / (cost::kCacheBytes * device.multiprocessors);
+    after = cost::kLaunchLatency +
+            kStateTraffic * states / (cost::kCacheBytes * device.multiprocessors);
   }
+  if (is_held && work.passes > 1) block.latency += shape.strips * kStripLatency;
+  if (!has_columns) block.start = kBlockStart + kClusterStart * std::log2(shape.cluster_blocks);
   if (has_columns) block.latency -= cost::kBlockLatency + (is_held ? 0 : first_latency);
   // Other lines then stay in the cache, and those that were written need not go to memory yet.
   if (shape.transient) after -= device.cache_bytes / (cost::kMemoryBytes * device.multiprocessors);

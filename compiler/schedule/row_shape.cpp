@@ -30,6 +30,8 @@ constexpr int kShortRow = 512;
 constexpr int kLongRow = 4096;
 // Up to here all numbers of rows share one, since the launch takes longer than the work.
 constexpr int kFewElements = 1 << 16;
+// Loads that spare the L2 cache are a few percent slower, and save writing out about a third of it.
+constexpr int kMostTransientCaches = 6;
 
 std::int64_t ceil_of(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
@@ -70,13 +72,22 @@ class Chooser {
     if (shape_.inner) {
       lay_along_rows();
     } else {
+      // A thread of narrower strips has fewer states to keep and to join, and there are more
+      // threads.
       lay_across_rows();
+      for (const int widest = shape_.width; shape_.width > std::max(widest / 4, 1);) {
+        if (planning_.switches.forced(Pass::Vectorize)) break;
+        shape_.width /= 2;
+        shape_.row_strips = shape_.row_strips * 2;
+        extents_.rows *= 2;
+        lay_across_rows();
+      }
     }
     ensure(best_.has_value(), "schedule: no shape fits the rows");
     RowShape shape = best_->shape;
     if (best_->splits == 0) return shape;
     // A scan's blocks wait for each other. A reduction's follow the number of rows in its bucket.
-    const std::int64_t blocks = best_->splits * ceil_of(extents_.rows, shape.block_rows);
+    const std::int64_t blocks = best_->splits * best_->row_blocks;
     shape.splits = work_.scans ? Size(best_->splits)
                                : max_of(min_of(Size(blocks) / shape.row_blocks(), shape.rounds()),
                                         std::min<std::int64_t>(best_->splits, 2));
@@ -87,6 +98,7 @@ class Chooser {
   struct Candidate {
     RowShape shape;
     std::int64_t splits = 0;
+    std::int64_t row_blocks = 0;
     int wishes_unmet = 0;  // Of the switches that are forced.
     double cycles = 0;
   };
@@ -259,14 +271,19 @@ class Chooser {
   }
 
   /// Whether the kernel only reads, and more than the cache holds. Transient lines crowd each other
-  /// out unless few are in flight: a sector for each thread, from few rows at a time.
-  [[nodiscard]] bool may_be_transient(const RowShape& shape) const {
+  /// out, which in a long run costs more than the cache's contents are worth, unless few are in
+  /// flight: a sector for each thread, from few rows at a time.
+  [[nodiscard]] bool may_be_transient(const RowShape& shape, std::int64_t splits) const {
     const double bytes = work_.streamed_bytes * shape.width;
-    return shape.inner && work_.passes == 1 && work_.stored_bytes == 0 && !has_columns_ &&
-           !work_.reads_cache && work_.state_fields == 1 && shape.cluster_blocks == 1 &&
+    const double caches = bytes * extents_.rows * extents_.elements / device_.cache_bytes;
+    if (work_.passes > 1 || work_.stored_bytes > 0 || has_columns_ || work_.reads_cache ||
+        shape.cluster_blocks > 1 || caches <= 1) {
+      return false;
+    }
+    if (splits > 0) return rows_.streamed.size() == 1 && caches <= kMostTransientCaches;
+    return shape.inner && work_.state_fields == 1 &&
            2 * shape.row_threads >= device_.block_threads &&
-           bytes * shape.strips <= cost::kSectorBytes &&
-           bytes * extents_.rows * extents_.elements > device_.cache_bytes;
+           bytes * shape.strips <= cost::kSectorBytes;
   }
 
   void consider(RowShape shape, std::int64_t splits = 0) {
@@ -291,15 +308,19 @@ class Chooser {
     // What all resident blocks prefetch must not push itself out of the cache.
     const double prefetched = elements * work_.streamed_bytes * shape.threads() *
                               shape.resident_blocks * device_.multiprocessors;
+    // Where several blocks come and go, some always load while the others reduce.
+    const bool memory_idles =
+        shape.cluster_blocks > 1 || shape.resident_blocks <= (has_columns_ ? 5 : 2);
     shape.prefetches =
         shape.inner && shape.row_threads >= kWarpSize && prefetched <= device_.cache_bytes / 3.0 &&
-        (work_.scans ? splits > 0 : shape.residence == Residence::Registers && work_.passes > 1);
-    shape.transient = splits == 0 && may_be_transient(shape);
+        (work_.scans ? splits > 0
+                     : shape.residence == Residence::Registers && work_.passes > 1 && memory_idles);
+    shape.transient = may_be_transient(shape, splits);
 
     const auto unmet = [&](Pass pass, bool met) {
       return planning_.switches.forced(pass) && !met ? 1 : 0;
     };
-    const Candidate candidate{shape, splits,
+    const Candidate candidate{shape, splits, ceil_of(extents_.rows, shape.block_rows),
                               unmet(Pass::Split, splits > 0) +
                                   unmet(Pass::Cluster, shape.cluster_blocks > 1) +
                                   unmet(Pass::SharedRows, shape.residence == Residence::Shared),

@@ -5,6 +5,9 @@
 
 namespace fissure {
 
+/// Along a shorter axis, the cache transposes as well as a tile does.
+inline constexpr int kShortestTileEdge = 8;
+
 /// Each thread takes a few vectors of the axes, flattened in the order of memory.
 void schedule_pointwise(Scheduling& scheduling, const Body& body);
 

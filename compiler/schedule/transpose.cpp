@@ -11,7 +11,6 @@ namespace {
 
 constexpr int kBlockThreads = 256;
 constexpr int kElementsPerThread = 16;
-constexpr int kShortestEdge = 8;
 // Axes join an edge until it is this long, so that little is lost in its last tile.
 constexpr int kLongEdge = 1024;
 
@@ -57,10 +56,11 @@ std::string_view choose_edges(Planning& planning, const Body& body, Tiling& tili
   const int most = std::min(kBlockThreads, planning.device.block_threads) * kElementsPerThread;
   for (const int axis : {kCrossAxis, kMainAxis}) {
     const Size length = product_of(pick_axes(body.axes, tiling.groups[axis], true));
-    if (!planning.switches.forced(Pass::Transpose) && ask(length < kShortestEdge, Topic::Cost)) {
+    if (!planning.switches.forced(Pass::Transpose) &&
+        ask(length < kShortestTileEdge, Topic::Cost)) {
       return "a fastest axis is so short that the cache does as well";
     }
-    tiling.edges[axis] = bucket(length, kShortestEdge, most / kShortestEdge);
+    tiling.edges[axis] = bucket(length, kShortestTileEdge, most / kShortestTileEdge);
   }
   int& cross = tiling.edges[kCrossAxis];
   int& main = tiling.edges[kMainAxis];
@@ -71,30 +71,17 @@ std::string_view choose_edges(Planning& planning, const Body& body, Tiling& tili
   return {};
 }
 
-Tiling tiling_of(Planning& planning, const Body& body) {
-  if (!planning.switches.on(Pass::Transpose)) return {"it is switched off"};
-  if (body.kind != Segment::Kind::Map || body.axes.size() < 2)
-    return {"it has no two axes to tile"};
-  const std::vector<int> accesses = full_accesses(body);
-  const std::vector<Motion> motions = motions_of(body, accesses);
+/// The tiling for the accesses among `crossing` whose fastest axis has the most bytes.
+Tiling tiling_for(Planning& planning, const Body& body, std::span<const int> accesses,
+                  std::span<const Motion> motions, std::span<const Motion> crossing) {
   const Dims order = memory_order(motions, body.axes.size());
-  const std::int64_t main = order.back();
-  const auto is_across = [&](std::size_t i) {
-    return crosses(motions[i], main) && body.terms[accesses[i]].checks.empty();
-  };
-  std::vector<Motion> crossing;
-  for (std::size_t i = 0; i < accesses.size(); ++i) {
-    if (is_across(i)) crossing.push_back(motions[i]);
-  }
-  if (crossing.empty()) return {"all accesses agree on the fastest axis"};
-
   // An axis along which these accesses stand still is no part of their edge.
   Dims cross_order = memory_order(crossing, body.axes.size());
   std::erase_if(cross_order, [&](std::int64_t axis) {
     return std::ranges::all_of(crossing,
                                [&](const Motion& motion) { return motion.steps[axis] == 0; });
   });
-  if (cross_order.back() == main) return {"all accesses agree on the fastest axis"};
+  if (cross_order.back() == order.back()) return {"all accesses agree on the fastest axis"};
   Tiling tiling;
   auto& [batch, cross_axes, main_axes] = tiling.groups;
   cross_axes = {cross_order.back()};
@@ -110,7 +97,9 @@ Tiling tiling_of(Planning& planning, const Body& body) {
            0;
   });
   for (std::size_t i = 0; i < accesses.size(); ++i) {
-    const bool staged = is_across(i) && motions[i].fastest == cross_axes.back();
+    const bool staged = crosses(motions[i], order.back()) &&
+                        body.terms[accesses[i]].checks.empty() &&
+                        motions[i].fastest == cross_axes.back();
     (staged ? tiling.staged : tiling.direct).push_back(accesses[i]);
   }
   if (tiling.staged.empty()) return {"no second axis is the fastest of any access"};
@@ -118,17 +107,41 @@ Tiling tiling_of(Planning& planning, const Body& body) {
   return tiling;
 }
 
-/// A reshape may have merged the very axes that are transposed, as in `x.T.flatten()`.
-std::pair<Body, Tiling> tiled(Planning& planning, const Body& body) {
+Tiling tiling_of(Planning& planning, const Body& body) {
+  if (!planning.switches.on(Pass::Transpose)) return {"it is switched off"};
+  if (body.kind != Segment::Kind::Map || body.axes.size() < 2)
+    return {"it has no two axes to tile"};
+  const std::vector<int> accesses = full_accesses(body);
+  const std::vector<Motion> motions = motions_of(body, accesses);
+  const std::int64_t main = memory_order(motions, body.axes.size()).back();
+  std::vector<Motion> crossing;
+  for (std::size_t i = 0; i < accesses.size(); ++i) {
+    if (crosses(motions[i], main) && body.terms[accesses[i]].checks.empty())
+      crossing.push_back(motions[i]);
+  }
+  // Where one layout needs no tile, a third one still may.
+  Tiling tiling{"all accesses agree on the fastest axis"};
+  while (!crossing.empty() && !tiling.obstacle.empty()) {
+    tiling = tiling_for(planning, body, accesses, motions, crossing);
+    const Dims& tried = tiling.groups[kCrossAxis];
+    const auto was_tried = [&](const Motion& motion) { return motion.fastest == tried.back(); };
+    if (tried.empty() || std::erase_if(crossing, was_tried) == 0) break;
+  }
+  return tiling;
+}
+
+/// A reshape may have merged the very axes that are transposed, as in `x.T.flatten()`. The tiling
+/// is then that of the body which comes with it.
+std::pair<std::optional<Body>, Tiling> tiled(Planning& planning, const Body& body) {
   Tiling tiling = tiling_of(planning, body);
   if (!tiling.obstacle.empty() && body.kind == Segment::Kind::Map &&
       planning.switches.on(Pass::Transpose)) {
     if (std::optional<Body> split = split_axes(planning.algebra, body)) {
       if (Tiling other = tiling_of(planning, *split); other.obstacle.empty())
-        return {std::move(*split), std::move(other)};
+        return {std::move(split), std::move(other)};
     }
   }
-  return {body, std::move(tiling)};
+  return {std::nullopt, std::move(tiling)};
 }
 
 /// Wide elements take twice the threads, which keeps the bytes of each the same.
@@ -266,11 +279,11 @@ std::string_view transpose_declines(Planning& planning, const Body& body) {
 
 void schedule_transpose(Scheduling& scheduling, const Body& body) {
   Planning& planning = scheduling.planning;
-  const std::pair<Body, Tiling> chosen = tiled(planning, body);
-  const Body& split = chosen.first;
+  const std::pair<std::optional<Body>, Tiling> chosen = tiled(planning, body);
+  const Body& split = chosen.first ? *chosen.first : body;
   const Tiling& tiling = chosen.second;
   planning.features.insert("scheduler:transpose");
-  if (split.axes.size() > body.axes.size()) planning.features.insert("transpose:split-axes");
+  if (chosen.first) planning.features.insert("transpose:split-axes");
   planning.explain([&] {
     return fmt::format(
         "  transpose takes it: tiles of {} x {}; {} of {} accesses go through shared memory",

@@ -21,7 +21,8 @@ Op join_of(Combine combine) {
   return kJoins.at(static_cast<int>(combine));
 }
 
-bool may_unroll(const Body& body, std::int64_t copies) {
+// Each copy may need parameters of its own, so a plan that is short of those unrolls less too.
+bool may_unroll(const Planning& planning, const Body& body, std::int64_t copies) {
   const auto is_plain = [](const Fold& fold) {
     return fold.combine <= Combine::Min && fold.scope == Scope::Row;
   };
@@ -30,7 +31,7 @@ bool may_unroll(const Body& body, std::int64_t copies) {
     return term.kind == Term::Kind::Check && term.index.linear != nullptr;
   };
   return (body.kind == Segment::Kind::Map || body.kind == Segment::Kind::Reduce) &&
-         copies * std::ssize(body.terms) <= kMostTerms &&
+         copies * std::ssize(body.terms) <= std::min(kMostTerms, planning.kernel_ops) &&
          std::ranges::all_of(body.folds, is_plain) &&
          std::ranges::none_of(body.terms, is_conditional);
 }
@@ -135,7 +136,7 @@ Body unroll_by(Algebra& algebra, const Body& body, const Dims& factors) {
 bool has_short_rows(Planning& planning, const Body& body) {
   const Size length = product_of(pick_axes(body.axes, body.reduced, true));
   if (body.kind != Segment::Kind::Reduce || length.hint() > kLargestWindow ||
-      !may_unroll(body, length.hint()))
+      !may_unroll(planning, body, length.hint()))
     return false;
   // A length that may change would need a kernel for each value.
   return planning.switches.use(Pass::Unroll, [&] {
@@ -182,7 +183,7 @@ Body unroll(Planning& planning, Body body) {
     planning.explain([] { return "  its rows are short, so one thread takes each"; });
     body = unroll_by(planning.algebra, body, factors);
   }
-  for (int axis = 0; may_unroll(body, 2) && (axis = halved_axis(body)) >= 0;) {
+  for (int axis = 0; may_unroll(planning, body, 2) && (axis = halved_axis(body)) >= 0;) {
     Dims factors(body.axes.size(), 1);
     factors[axis] = 2;
     planning.features.insert("unroll:halves");

@@ -37,9 +37,15 @@ void spread(Index flat, const Sizes& domain, const Dims& axes, Indices& at) {
 /// Lays the domain's axes `from` over the segment's axes `onto`, if they hold as many elements.
 bool lay_over(Algebra& algebra, const Sizes& domain, const Dims& from, const Segment& segment,
               const Dims& onto, Indices& at) {
-  const Sizes shape = pick_axes(segment.axes, onto, true);
+  const Indices own = variables(algebra, segment.axes);
+  Sizes shape;
+  Indices digits;
+  for (const std::int64_t axis : onto) {
+    shape.push_back(segment.axes[axis]);
+    digits.push_back(own[axis]);
+  }
   if (!assume(equal(product_of(pick_axes(domain, from, true)), product_of(shape)))) return false;
-  spread(flatten(pick_axes(variables(algebra, segment.axes), onto, true), shape), domain, from, at);
+  spread(flatten(digits, shape), domain, from, at);
   return true;
 }
 
@@ -63,7 +69,7 @@ Dims other_axes(const Dims& axes, std::size_t rank) {
 
 std::vector<Indices> alignments(Algebra& algebra, const Graph& graph, const Stage& stage,
                                 const Segment& segment, const Touches& touches,
-                                bool unrelated_too) {
+                                const MemoryOrders& orders, bool unrelated_too) {
   const Sizes& domain = domain_of(graph, graph.steps[stage.step]);
   const std::size_t rank = segment.axes.size();
   std::vector<const Read*> shared;
@@ -90,9 +96,14 @@ std::vector<Indices> alignments(Algebra& algebra, const Graph& graph, const Stag
     }
     if (found.size() == kMostAnchors) break;
   }
+  if (!unrelated_too && shared.empty()) return found;
+  // Equal shapes lie axis on axis. Others follow memory, or one of the two would leap about in it.
+  Sizes sizes = domain;
+  std::erase(sizes, Size(1));
+  const bool is_alike = std::ranges::equal(sizes, segment.axes, {}, &Size::hint, &Size::hint);
   if (Indices at(domain.size());
-      (unrelated_too || !shared.empty()) &&
-      lay_over(algebra, domain, other_axes({}, domain.size()), segment, other_axes({}, rank), at)) {
+      lay_over(algebra, domain, is_alike ? other_axes({}, domain.size()) : orders.stage, segment,
+               is_alike ? other_axes({}, rank) : orders.segment, at)) {
     found.push_back(std::move(at));
   }
   return found;

@@ -13,10 +13,17 @@ struct Touch {
 
 using Touches = std::multimap<int, Touch>;  // By step.
 
+/// The axes of a stage's domain and those of a segment, each from the outermost in memory.
+struct MemoryOrders {
+  Dims stage;
+  Dims segment;
+};
+
 /// One-to-one maps from the stage's domain onto all of the segment's axes, or onto those of a row
 /// or a column, the most promising first. The caller checks that its members' values are in reach.
 std::vector<Indices> alignments(Algebra& algebra, const Graph& graph, const Stage& stage,
-                                const Segment& segment, const Touches& touches, bool unrelated_too);
+                                const Segment& segment, const Touches& touches,
+                                const MemoryOrders& orders, bool unrelated_too);
 
 /// The axes whose variables occur in the indices, ascending.
 Dims axes_in(std::span<const Index> indices);

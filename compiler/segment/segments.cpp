@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/cost_model.h"
-#include "compiler/kernel/kernel.h"
 #include "compiler/segment/alignment.h"
 #include "compiler/segment/memory_order.h"
 #include "compiler/segment/rows.h"
@@ -13,6 +12,8 @@ namespace {
 
 // Beside its last producer's segment, a stage tries this many of the latest.
 constexpr int kLatestSegments = 4;
+// A warp that crosses fewer planes than this still finds neighbours in each sector that it touches.
+constexpr int kFewestPlanes = 16;
 
 /// A segment while stages may still join it.
 struct Growing {
@@ -135,8 +136,10 @@ class Segmenter {
     }
     if (growing.ops + stage.ops > planning_.kernel_ops) return "the kernel would be too long";
     std::string_view obstacle;
+    const MemoryOrders orders{order_of(stage),
+                              memory_order(growing.motions, growing.segment.axes.size())};
     for (Indices& at : alignments(planning_.algebra, graph_, stage, growing.segment,
-                                  growing.touches, target_of(stage) >= 0)) {
+                                  growing.touches, orders, target_of(stage) >= 0)) {
       Member member{&stage, std::move(at)};
       const std::string_view met = fit(member, number);
       if (met.empty()) {
@@ -147,6 +150,38 @@ class Segmenter {
       if (obstacle.empty()) obstacle = met;
     }
     return obstacle.empty() ? "no earlier segment has its axes" : obstacle;
+  }
+
+  /// Of its domain, in memory: as its target lies if it is an update, else as most of what it
+  /// reads.
+  [[nodiscard]] Dims order_of(const Stage& stage) const {
+    const Step& step = graph_.steps[stage.step];
+    const Sizes& domain = domain_of(graph_, step);
+    std::vector<Motion> motions;
+    if (const int target = target_of(stage); target >= 0) {
+      const Index address =
+          dot(variables(planning_.algebra, domain), result_.buffers[target].strides);
+      motions.push_back(motion_of(address, step.dtype, domain));
+    } else if (step.kind != Step::Kind::Library) {
+      for (const Read& read : stage.reads) {
+        const Buffer& buffer = result_.buffers[result_.homes[read.step]];
+        motions.push_back(motion_of(dot(read.at, buffer.strides), buffer.dtype, domain));
+      }
+    }
+    return memory_order(motions, domain.size());
+  }
+
+  /// Of the reads that the member would add to the segment's.
+  [[nodiscard]] std::vector<Motion> new_reads(const Member& member, int number) const {
+    std::vector<Motion> motions;
+    Substitution onto_segment(member.at);
+    for (const Read& read : member.stage->reads) {
+      if (places_[read.step].segment == number) continue;
+      const Buffer& buffer = result_.buffers[result_.homes[read.step]];
+      motions.push_back(motion_of(onto_segment(dot(read.at, buffer.strides)), buffer.dtype,
+                                  growing_[number].segment.axes));
+    }
+    return motions;
   }
 
   /// Sets the member's scope and pass, or gives what stands in the way.
@@ -203,19 +238,17 @@ class Segmenter {
     std::vector<Motion> all = growing.motions;
     all.insert(all.end(), growing.stores.begin(), growing.stores.end());
     const auto transposes = [&] {
-      const std::int64_t main = memory_order(all, axes.size()).back();
-      return axes[main].hint() >= kernel::kWarpSize &&
-             std::ranges::any_of(all, [&](const Motion& motion) {
-               return crosses(motion, main) && std::ranges::count(motion.steps, 0) == 0;
-             });
+      const Dims order = memory_order(all, axes.size());
+      return std::ranges::any_of(all, [&](const Motion& motion) {
+        // What is broadcast widely comes from a cache, and so do a few planes.
+        if (!crosses(motion, order.back()) || 2 * motion.bytes < product_of(axes).hint())
+          return false;
+        const Dims planes(std::ranges::find(order, motion.fastest) + 1, order.end());
+        return product_of(pick_axes(axes, planes, true)).hint() >= kFewestPlanes;
+      });
     };
     if (has_rows && transposes()) return false;
-    Substitution onto_segment(member.at);
-    for (const Read& read : member.stage->reads) {
-      if (places_[read.step].segment == number) continue;
-      const Buffer& buffer = result_.buffers[result_.homes[read.step]];
-      all.push_back(motion_of(onto_segment(dot(read.at, buffer.strides)), buffer.dtype, axes));
-    }
+    std::ranges::copy(new_reads(member, number), std::back_inserter(all));
     if (const std::optional<Motion> store = chosen_store(member, axes)) all.push_back(*store);
     return transposes() &&
            ask(product_of(axes) * cost::kSectorBytes >= cost::launch_bytes(planning_.device),
@@ -300,29 +333,26 @@ class Segmenter {
     }
     growing.ops += stage.ops + 1;
 
-    std::vector<Motion> own;
+    if (step.kind != Step::Kind::Library)
+      std::ranges::copy(new_reads(member, number), std::back_inserter(growing.motions));
     Substitution onto_segment(member.at);
     for (const Read& read : stage.reads) {
       const Buffer& buffer = result_.buffers[result_.homes[read.step]];
       if (buffer.input >= 0)
         last_readers_[buffer.input] = std::max(last_readers_[buffer.input], number);
       if (places_[read.step].segment != number) result_.stored[read.step] = true;
-      if (step.kind == Step::Kind::Library) continue;
-      const Index address = dot(read.at, buffer.strides);
-      own.push_back(motion_of(address, buffer.dtype, domain_of(graph_, step)));
-      if (places_[read.step].segment == number) continue;
-      growing.motions.push_back(motion_of(onto_segment(address), buffer.dtype, segment.axes));
+      if (step.kind == Step::Kind::Library || places_[read.step].segment == number) continue;
       growing.touches.emplace(read.step, Touch{onto_segment(read.at)});
     }
     if (const auto store = chosen_store(member, segment.axes)) growing.stores.push_back(*store);
-    result_.homes[stage.step] = home_for(stage, own);
+    result_.homes[stage.step] = home_for(stage);
     growing.touches.emplace(stage.step, Touch{position_of(graph_, member), true});
     places_[stage.step] = {number, static_cast<int>(segment.members.size())};
     segment.members.push_back(std::move(member));
   }
 
   /// New memory lies as most of what it is computed from does, unless the caller says otherwise.
-  int home_for(const Stage& stage, std::span<const Motion> reads) {
+  int home_for(const Stage& stage) {
     const Step& step = graph_.steps[stage.step];
     const Sink* sink = sinks_[stage.step];
     if (step.kind == Step::Kind::Scatter) return result_.homes[step.operands[0]];
@@ -330,7 +360,7 @@ class Segmenter {
     if (sink != nullptr && sink->axis_order) {
       return new_buffer(step.dtype, step.shape, *sink->axis_order);
     }
-    Dims order = memory_order(reads, domain_of(graph_, step).size());
+    Dims order = order_of(stage);
     if (step.kind == Step::Kind::Reduce) {
       const Dims kept = other_axes(step.axes, order.size());
       std::erase_if(order,

@@ -124,6 +124,13 @@ class StageFinder {
     return ask(stored < repeated, Topic::Cost);
   }
 
+  /// Its operand is no larger, and so is the better one to store.
+  [[nodiscard]] bool only_moves(const Step& step) const {
+    return step.kind == Step::Kind::View || step.kind == Step::Kind::Select ||
+           (step.kind == Step::Kind::Compute && step.op == Op::Cast &&
+            size_of(step.dtype) > size_of(graph_.steps[step.operands[0]].dtype));
+  }
+
   std::string_view reason_to_store(int id) {
     const Step& step = graph_.steps[id];
     if (step.kind == Step::Kind::Input) return {};
@@ -135,7 +142,7 @@ class StageFinder {
     };
     // Storing a view saves no work, so views are cut last.
     const bool is_view = step.kind == Step::Kind::View;
-    if (demands_[id].size() > (is_view ? kMostViewEvaluations : kMostEvaluations)) {
+    if (demands_[id].size() > (only_moves(step) ? kMostViewEvaluations : kMostEvaluations)) {
       return cut("cut:evaluations", "read at too many places");
     }
     for (const Demand& demand : demands_[id]) {

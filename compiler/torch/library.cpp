@@ -97,7 +97,12 @@ void run_in_libtorch(const LibraryCall& call, c10::Device device) {
   } else if (call.op == Op::Scatter) {
     movable(result.copy_(operands[0])).scatter_(attributes[0], operands[1], movable(operands[2]));
   } else if (call.op == Op::ScatterAdd) {
-    result.copy_(operands[0]).scatter_add_(attributes[0], operands[1], operands[2]);
+    // Unless it is to be deterministic, torch adds by atomics, and those of f32 flush subnormals.
+    const bool flushes =
+        result.scalar_type() == at::kFloat && !at::globalContext().deterministicAlgorithms();
+    const auto wide = flushes ? at::kDouble : result.scalar_type();
+    result.copy_(
+        operands[0].to(wide).scatter_add(attributes[0], operands[1], operands[2].to(wide)));
   } else if (call.op == Op::Argsort) {
     at::argsort_out(result, with_one_nan(operands[0]), /*stable=*/true, attributes[0],
                     attributes[1] != 0);

@@ -32,7 +32,8 @@ void read_intermediates_row_major(Compilation& compilation, Body& body) {
 void order_counts_reduced_axes(Compilation& /*compilation*/, Graph& graph) {
   for (Sink& sink : graph.sinks) {
     if (!sink.axis_order || sink.step < 0) continue;
-    const Step& step = graph.steps[sink.step];
+    const Step& stored = graph.steps[sink.step];
+    const Step& step = stored.kind == Step::Kind::Copy ? graph.steps[stored.operands[0]] : stored;
     if (step.kind != Step::Kind::Reduce) continue;
     // Each axis looks for its place under the number that it has in the operand.
     const Dims asked = *sink.axis_order;

@@ -107,9 +107,25 @@ TEST(Printer, MakesOneInstructionOfEachVectorAccess) {
   const Source source = print(a.kernel);
   constexpr int kFutureArchitecture = 9990;
   const std::string ptx = compile({&source, 1}, kFutureArchitecture);
-  EXPECT_THAT(ptx, HasSubstr("@p ld.global.nc.v4.u32"));
+  EXPECT_THAT(ptx, HasSubstr("@p ld.global.v4.u32"));
   EXPECT_THAT(ptx, HasSubstr("st.global.v4.u32"));
   EXPECT_THAT(ptx, testing::Not(HasSubstr("bra")));
+}
+
+TEST(Printer, AKernelThatStartsEarlyHasNoLoadThatMayPassItsWait) {
+  Assembler a;
+  const int from = a.global(DType::F32, true);
+  const int to = a.global(DType::F32);
+  a.store(to, a.thread(), {a.load(from, a.thread())});
+  const Source early = print(a.kernel);
+  EXPECT_TRUE(early.awaits_earlier_kernels);
+  EXPECT_THAT(early.text, HasSubstr("griddepcontrol.wait"));
+  EXPECT_THAT(early.text, testing::Not(HasSubstr(".nc")));
+
+  a.store(to, a.thread(), {a.load(from, a.index(0))});
+  const Source late = print(a.kernel);
+  EXPECT_FALSE(late.awaits_earlier_kernels);
+  EXPECT_THAT(late.text, HasSubstr("ld.global.nc"));
 }
 
 TEST(Nvrtc, CompilesEverythingThatThePrinterPrints) {

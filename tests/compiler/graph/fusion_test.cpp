@@ -81,6 +81,9 @@ TEST_F(Graph, RefusesAnIllFormedOpAndSaysWhy) {
   EXPECT_REFUSED(matmul(f, x, x), "contracted sizes 4 and 3");
   EXPECT_REFUSED(topk(f, x, 5, 2), "k is 5");
   EXPECT_REFUSED(f.apply(Op::Slice, {x, n}, {0, 1}), "needs 3 operands");
+  EXPECT_REFUSED(f.apply(Op::Slice, {x, n}, {0}), "an axis and a step");
+  EXPECT_REFUSED(f.apply(Op::Scatter, {x, x, x}, {0}), "index");
+  EXPECT_REFUSED(f.apply(Op::Uniform, {f.constant(1.0, F32), x, n}), "the seed must be");
   EXPECT_REFUSED(f.apply(Op::Input, {}), "not an operation");
   EXPECT_REFUSED(f.output(n), "scalar");
 }

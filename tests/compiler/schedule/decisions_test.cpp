@@ -60,8 +60,65 @@ TEST(Decisions, AShortSoftmaxRowStaysInRegisters) {
   EXPECT_THAT(made.features, IsSupersetOf({"reduction:persistent", "vector:4"}));
 }
 
-TEST(Decisions, ABlockThatHoldsItsRowsPrefetchesThoseOfItsSuccessor) {
-  EXPECT_THAT(decide(softmax(), {{4096, 4096}}).features, Contains("reduction:prefetch"));
+TEST(Decisions, RowsArePrefetchedOnlyWhereFewBlocksHideEachOthersWaits) {
+  const Options in_registers{.disabled = {"shared-rows"}};
+  EXPECT_THAT(decide(softmax(), {{4096, 32768}}, in_registers).features,
+              Contains("reduction:prefetch"));
+  EXPECT_THAT(decide(softmax(), {{4096, 1024}}, in_registers).features,
+              Not(Contains("reduction:prefetch")));
+}
+
+TEST(Decisions, ExponentialsThatAreOnlySummedTakeOnePass) {
+  Fusion f;
+  const Value x = matrix(f);
+  f.output(f.apply(Op::Sum, {ops::exp(f, ops::sub(f, x, spread(f, Op::Max, x, 1)))}, {1}));
+  const Decisions made = decide(f, {{4096, 2048}});
+  EXPECT_THAT(made.features, Contains("reduction:online-softmax"));
+  EXPECT_THAT(made.cuda, HasSubstr("ex2.approx.ftz"));
+  EXPECT_THAT(decide(softmax(), {{4096, 2048}}).features,
+              Not(Contains("reduction:online-softmax")));
+}
+
+TEST(Decisions, AVarianceAlongAnOuterAxisTakesOnePass) {
+  const auto features = [](std::int64_t axis) {
+    Fusion f;
+    const Value x = matrix(f);
+    f.output(f.apply(Op::Var, {x, f.constant(std::int64_t{0}, DType::I64)}, {axis}));
+    return decide(f, {{4096, 4096}}).features;
+  };
+  EXPECT_THAT(features(0), Contains("reduction:welford"));
+  EXPECT_THAT(features(1), Not(Contains("reduction:welford")));
+}
+
+TEST(Decisions, AnUpdateOfAnotherShapeFollowsTheMemoryOfItsKernel) {
+  Fusion f;
+  const Value x = matrix(f);
+  f.output(ops::neg(f, f.apply(Op::Permute, {x}, {1, 0})));
+  f.update(x, matrix(f));
+  const Decisions made = decide(f, {{4096, 1024}, {4096, 1024}});
+  EXPECT_EQ(made.kernels, 1);
+  EXPECT_THAT(made.features, Not(Contains("scheduler:transpose")));
+}
+
+TEST(Decisions, OnlyAShortSplitReductionEndsBehindAGridBarrier) {
+  Fusion f;
+  f.output(f.apply(Op::Sum, {matrix(f)}, {0, 1}));
+  EXPECT_THAT(decide(f, {{1024, 1024}}, {.disabled = {"cluster"}}).features,
+              Contains("launch:grid-barrier"));
+  EXPECT_EQ(decide(f, {{16384, 16384}}).kernels, 2);
+}
+
+TEST(Decisions, AnUpdateThatChangesNothingIsNoKernel) {
+  Fusion f;
+  const Value x = matrix(f);
+  f.update(x, f.apply(Op::Permute, {f.apply(Op::Permute, {x}, {1, 0})}, {1, 0}));
+  EXPECT_EQ(decide(f, {{64, 32}}).kernels, 0);
+}
+
+TEST(Decisions, AScanLeavesATransposeToAnotherKernel) {
+  Fusion f;
+  f.output(f.apply(Op::Cumsum, {matrix(f)}, {0}), Dims{1, 0});
+  EXPECT_THAT(decide(f, {{4096, 4096}}).features, Contains("scheduler:transpose"));
 }
 
 TEST(Decisions, LongRowsThatAreOnlySummedLeaveTheCacheAlone) {
