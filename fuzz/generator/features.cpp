@@ -9,6 +9,7 @@
 #include "compiler/check.h"
 #include "compiler/graph/op_table.h"
 #include "fuzz/generator/swarm.h"
+#include "oracles/memory.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -211,7 +212,9 @@ class Collector {
     std::int64_t span = 1;
     for (const auto& [stride, size] : axes) {
       add("layout:gaps", stride > span);
-      add("layout:self-overlap", stride < span);
+      add("layout:self-overlap",
+          stride < span &&
+              oracles::repeats_elements({.sizes = tensor.sizes, .strides = tensor.strides}));
       span += stride * (size - 1);
     }
     add("layout:contiguous", tensor.strides == corpus::row_major_strides(tensor.sizes));

@@ -345,6 +345,10 @@ void motif_step(Builder& builder) {
   try {
     Value x = pick_tensor(builder, 2);
     if (choices.percent(20)) x = square_input(builder, x);
+    // A batch is often made of two, as for guidance in a diffusion model.
+    if (choices.percent(15))
+      x = builder.apply(Op::Cat, {x, tensor_of(builder, builder.shape(x), builder.dtype(x), x)},
+                        {0});
     const Formula result = motif({builder, mutation_percent, as_operand_of(builder, x, Op::Var)});
     if (is_narrow(builder.dtype(x))) builder.cast(result, builder.dtype(x));
   } catch (const DeadEnd&) {

@@ -23,6 +23,8 @@ Placement draw_placement(Choices& choices, const Swarm& swarm, int rank, bool wr
     for (int count = choices.weighted({9, 9, 2}); count > 0; --count) any_axis().expanded = true;
     if (choices.percent(15)) any_axis().windowed = true;
   }
+  placement.woven = rank > 1 && swarm.has(Trait::StridedInputs) &&
+                    swarm.has(Trait::ExpandedInputs) && choices.percent(8);
   return placement;
 }
 
@@ -35,7 +37,15 @@ corpus::TensorArgument place(const Placement& placement, const Dims& sizes) {
       .sizes = sizes, .strides = Dims(sizes.size()), .offset = placement.offset};
   std::int64_t dense = 1;
   std::int64_t inner = 1;
-  for (auto axis = placement.order.rbegin(); axis != placement.order.rend(); ++axis) {
+  auto first = placement.order.rbegin();
+  if (placement.woven && sizes[first[1]] > 1 && sizes[first[1]] < sizes[first[0]]) {
+    const std::int64_t rows = sizes[first[1]];
+    tensor.strides[first[0]] = rows;
+    tensor.strides[first[1]] = inner = rows + 1;
+    dense = rows * (sizes[first[0]] + rows);
+    first += 2;
+  }
+  for (auto axis = first; axis != placement.order.rend(); ++axis) {
     const Placement::Axis& how = placement.axes[*axis];
     std::int64_t& stride = tensor.strides[*axis];
     if (sizes[*axis] <= 1) {

@@ -16,6 +16,9 @@ struct Placement {
   std::vector<Axis> axes;
   std::int64_t offset = 0;
   std::optional<std::int64_t> unit_stride;  // For axes of size 1, whose stride must not matter.
+  /// The two innermost axes reach into each other's gaps, as with the sizes [2, 3] and the strides
+  /// [3, 2], and still share no element.
+  bool woven = false;
 };
 
 /// A tensor that is `written` does not overlap itself.

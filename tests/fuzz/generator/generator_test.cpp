@@ -90,7 +90,7 @@ TEST(Generator, ASeedGivesTheSameCasesEverywhere) {
       digest = digest * 1'000'003 + c;
     }
   }
-  EXPECT_EQ(digest, 10850504603893487263U);
+  EXPECT_EQ(digest, 10873285667702961303U);
 }
 
 TEST(Generator, ReachesEveryFeatureAndMostPairsOfOps) {

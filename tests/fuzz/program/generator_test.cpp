@@ -81,7 +81,7 @@ TEST(ProgramGenerator, MutantsDifferAndMostlyKeepTheOpsOfBothParents) {
       program("z = x.hypot(y).flip(0).tril()\noutput z")};
   std::set<std::string> mutants;
   int kept = 0;
-  for (int i = 0; i < 100; ++i) {
+  for (int i = 0; i < 400; ++i) {
     Choices choices = Choices::seeded(3, i);
     const Case mutant = mutate_program(choices, parents).value();
     expect_defined(mutant);
@@ -89,8 +89,8 @@ TEST(ProgramGenerator, MutantsDifferAndMostlyKeepTheOpsOfBothParents) {
     const std::set<std::string> features = case_features(mutant);
     kept += features.contains("op:special.erfcx") && features.contains("op:hypot");
   }
-  EXPECT_GT(mutants.size(), 95);
-  EXPECT_GT(kept, 40);
+  EXPECT_GT(mutants.size(), 380);
+  EXPECT_GT(kept, 160);
 }
 
 }  // namespace
