@@ -20,6 +20,8 @@ from fissure._backend.nodes import tensors_of
 from fissure._backend.report import GraphReport
 from fissure._backend.rewrites import rewrite
 from fissure._backend.rewrites.in_place import write_in_place
+from fissure._backend.rewrites.saved_inputs import save_old_values
+from fissure._backend.rewrites.twins import separate_twins
 from fissure._backend.settings import Settings, settings_from
 
 
@@ -58,8 +60,11 @@ def _fake_mode_of(module: GraphModule) -> FakeTensorMode:
 
 
 def _partition(joint: GraphModule, inputs: Any, **keywords: Any) -> tuple[GraphModule, GraphModule]:
-    rewrite(joint, _fake_mode_of(joint))
-    return min_cut_rematerialization_partition(joint, inputs, **keywords)
+    fake_mode = _fake_mode_of(joint)
+    rewrite(joint, fake_mode)
+    forward, backward = min_cut_rematerialization_partition(joint, inputs, **keywords)
+    save_old_values(forward.graph, keywords["num_fwd_outputs"], fake_mode)
+    return forward, backward
 
 
 def _compile(
@@ -74,6 +79,7 @@ def _compile(
         module.graph = fx_graph_cse(module.graph)
         rewrite(module, fake_mode)
         write_in_place(module.graph, fake_mode)
+    separate_twins(module.graph, fake_mode)
     module.graph.eliminate_dead_code()
 
     report = GraphReport(kind)

@@ -146,3 +146,26 @@ def test_a_result_with_gaps_is_left_to_aten(twins):
         return y.as_strided([2, 2], [2, 1], 1) + 1
 
     twins(strided).check(torch.randn(6, 6)[1:, ::2])
+
+
+@pytest.mark.parametrize("grad", [False, True])
+def test_equal_calls_with_several_results_give_separate_tensors(device, grad):
+    def twice(x):
+        return x.sort().values, x.sort().values[1:]
+
+    x = torch.randn(4, device=device, requires_grad=grad)
+    first, second = torch.compile(twice, backend="fissure")(x)
+    assert torch.equal(first[1:], second)
+    assert first.untyped_storage().data_ptr() != second.untyped_storage().data_ptr()
+
+
+def test_the_backward_pass_reads_an_updated_input_as_it_was(device):
+    def scaled(x, w):
+        y = w * x.clamp(max=9)
+        x.abs_()
+        return y
+
+    x = torch.tensor([-1.0, 2.0], device=device)
+    w = torch.ones(2, device=device, requires_grad=True)
+    torch.compile(scaled, backend="fissure")(x, w).sum().backward()
+    assert (w.grad.tolist(), x.tolist()) == ([-1, 2], [1, 2])

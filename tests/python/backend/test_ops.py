@@ -240,3 +240,17 @@ def test_copies_of_views_and_identities_are_fused(twins, dynamic):
         )
 
     assert not twins(copies, dynamic=dynamic).check(randn(5, 4)).unfused
+
+
+def test_an_op_on_numbers_alone_gives_a_tensor(twins):
+    def scaled(x):
+        return x.add_(2.0, alpha=2.0) * torch.mul(2.0, 3)
+
+    assert not twins(scaled).check(randn(3)).unfused
+
+
+def test_the_gradient_of_a_soft_margin_loss_does_not_cancel(device):
+    x = torch.tensor([9.0, 14.0], device=device, requires_grad=True)
+    loss = torch.compile(F.soft_margin_loss, backend="fissure")(x, torch.ones_like(x))
+    expected = -(-x.detach()).sigmoid() / 2
+    torch.testing.assert_close(torch.autograd.grad(loss, x)[0], expected, rtol=1e-5, atol=0)

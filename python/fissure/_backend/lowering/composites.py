@@ -38,7 +38,7 @@ _MEMORY_BOUND = frozenset(
     native_layer_norm_backward norm pixel_shuffle pixel_unshuffle reflection_pad1d reflection_pad2d
     reflection_pad3d replication_pad1d replication_pad2d replication_pad3d roll rot90
     select_backward silu_backward slice_backward smooth_l1_loss smooth_l1_loss_backward
-    soft_margin_loss soft_margin_loss_backward softplus softplus_backward softshrink stack std
+    soft_margin_loss softplus softplus_backward softshrink stack std
     std_mean threshold tril triu upsample_bilinear2d upsample_linear1d upsample_nearest1d
     upsample_nearest2d upsample_nearest3d
     """.split()  # noqa: SIM905
@@ -87,7 +87,9 @@ def _is_composite(op: Any) -> bool:
 
 
 def _typed(value: Value, meta: torch.Tensor) -> Tensor:
-    return Tensor(value.to(meta.dtype), meta)
+    """An op on numbers alone, as `torch.mul(2.0, 3)`, still gives a tensor."""
+    value = value.to(meta.dtype)
+    return Tensor(value.expand(meta.shape) if value.rank is None else value, meta)
 
 
 class Lowerer:

@@ -31,3 +31,13 @@ def binary_cross_entropy_backward(
     if weight is not None:
         y = y * weight
     return y / out.take(math.prod(out.shape)) if reduction == MEAN else y
+
+
+@lowers(aten.soft_margin_loss_backward.default)
+def soft_margin_loss_backward(
+    out: Result, gradient: Tensor, x: Tensor, target: Tensor, reduction: int
+) -> Value:
+    """Torch's `sigmoid(z) - 1` cancels."""
+    sign = out.take(target).apply("neg")
+    y = out.take(gradient) * sign * (sign * out.take(x)).apply("sigmoid")
+    return y / out.take(math.prod(out.shape)) if reduction == MEAN else y
