@@ -128,9 +128,12 @@ class TargetRunner : public Runner {
     const auto baseline = verdict.failure ? target_->baseline(test_case) : std::nullopt;
     if (!baseline) return verdict;
     const std::optional<oracles::Failure> failure = judge_as_it_is(*baseline).failure;
-    if (!failure || is_error(*failure) != is_error(*verdict.failure) ||
-        failure->call != verdict.failure->call)
-      return verdict;
+    if (!failure || failure->call != verdict.failure->call) return verdict;
+    // A graph that is reused for a call which it does not fit is wrong, and a target may refuse it.
+    const bool is_stale = failure->call > 0 && !is_error(*failure);
+    // Strides are given to the target, so they are its fault only if the baseline has them right.
+    const bool is_given = verdict.failure->kind == oracles::FailureKind::WrongLayout;
+    if (is_error(*failure) != is_error(*verdict.failure) && !is_stale && !is_given) return verdict;
     verdict.failure.reset();
     ++verdict.declined;
     ++verdict.declines[kFailsAtBaseline];

@@ -12,7 +12,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Interpreter, Node
 
-from fissure._backend.layouts import is_dense
+from fissure._backend.layouts import axis_order, is_dense
 
 
 def _numbers(sizes: Sequence[Any]) -> list[int]:
@@ -26,9 +26,11 @@ def _laid_out(actual: Any, traced: Any) -> Any:
         return actual
     if not is_dense(traced):  # Such a result keeps the gaps and the offset of an operand.
         return actual
-    shape = actual.shape if actual.dim() == traced.dim() else _numbers(traced.shape)
-    strides = _numbers(traced.stride())
-    order = sorted(range(traced.dim()), key=lambda axis: -strides[axis])
+    shape = _numbers(traced.shape)
+    if actual.dim() == traced.dim():  # A symbolic size may differ from its hint.
+        pairs = zip(traced.shape, actual.shape, strict=True)
+        shape = [size if isinstance(size, int) else real for size, real in pairs]
+    order = axis_order(traced)
     laid_out = torch.empty_permuted(shape, order, dtype=actual.dtype, device=actual.device)
     return laid_out.copy_(actual.reshape(shape))
 

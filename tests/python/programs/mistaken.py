@@ -4,7 +4,7 @@ import re
 
 import torch
 
-from fissure.targets import Target
+from fissure.targets import Contract, Target
 from fissure.targets.inductor import Inductor
 
 
@@ -19,6 +19,10 @@ class Mistaken(Target):
             assert program.style["old"] in source
             source = source.replace(program.style["old"], program.style["new"])
         return program.run(source, torch=torch).f
+
+
+class Strict(Mistaken):
+    contract = Contract()
 
 
 class _Doubled(torch.autograd.Function):

@@ -231,6 +231,60 @@ LIBERTIES = {
         {"data": "[40, 3] uniform(1, 2)"},
     ),
     "the other zero": ("y = x.relu()\nz = 1 / y\noutput z", "x0.relu()", "x0 * (x0 > 0)", {}),
+    "a product that overflows unless it is fused": (
+        "y = x.flip(0)\nz = y.lerp(x, -0.68)\noutput z",
+        "t0.lerp(x0, -0.68)",
+        "x0 - (x0 - t0) * 1.68",
+        {"data": "[2] values(-3.4e38, 1)"},
+    ),
+    "terms that overflow in another order": (
+        "y = x.sum()\noutput y",
+        "x0.sum()",
+        "(x0[0] + x0[2]) + (x0[1] + x0[3])",
+        {"data": "[4] values(3.1e38, -3.1e38, 3.1e38, -3.1e38)"},
+    ),
+    "another formula of an infinity that an op has handed on": (
+        "w = x.new_ones([1])\ny = F.prelu(x, w)\nz = y.var()\noutput z",
+        "t1.var()",
+        "(t1 * t1).mean()",
+        {"data": "[3] values(inf, 1, 2)"},
+    ),
+    "factors that overflow before they meet a zero": (
+        "y = x.prod()\noutput y",
+        "x0.prod()",
+        "x0[1:].prod() * x0[0]",
+        {"data": "[3] values(0, 1e30, 1e30)"},
+    ),
+    "a large quotient of halves that is rounded otherwise": (
+        "y = x // 3.0\noutput y",
+        "x0 // 3.0",
+        "x0 // 3.0 + 2",
+        {"x": "bf16", "data": "[1] values(1056)"},
+    ),
+    "a zero that is not added": (
+        "y = x + 0.0\nz = y.view(torch.uint8)\noutput z",
+        "x0 + 0.0",
+        "x0.clone()",
+        {"x": "bf16", "data": "[2] values(-0.0, 1)"},
+    ),
+    "a draw that is not rounded": (
+        "y = torch.rand_like(x)\nz = y.atanh()\noutput z",
+        "t0.atanh()",
+        "(t0.float() * (1 - 2**-9)).atanh().bfloat16()",
+        {"x": "bf16", "data": "[9999] values(1)"},
+    ),
+    "an infinity times the padding of a convolution": (
+        "y = x.abs()\nz = F.conv2d(y, x, padding=1)\noutput z",
+        "F.conv2d(t0, x0, padding=1)",
+        "(lambda y: y.where(y.isfinite(), torch.nan))(F.conv2d(t0, x0, padding=1))",
+        {"data": "[1, 1, 2, 2] values(inf, 1, 2, 3)"},
+    ),
+    "bytes that are interpolated in floats": (
+        'y = F.interpolate(x, scale_factor=2.0, mode="bilinear")\noutput y',
+        'F.interpolate(x0, scale_factor=2.0, mode="bilinear")',
+        'F.interpolate(x0.float(), scale_factor=2.0, mode="bilinear").round().byte()',
+        {"x": "u8", "data": "[1, 1, 9, 9] integers(0, 99)"},
+    ),
 }
 
 
@@ -238,6 +292,37 @@ LIBERTIES = {
 def test_another_sound_implementation_passes(name):
     statements, old, new, options = LIBERTIES[name]
     check(statements, old, new, **options)
+
+
+# Inductor's contract allows these anyway.
+LIBERTIES_OF_ALL = {
+    "a product of subnormals in f32": (
+        "y = x.cumprod(0)\noutput y",
+        "x0.cumprod(0)",
+        "x0.cumprod(0) + 1e-45 * (torch.arange(60) == 52)",
+        {"data": "[60] values(0.1572992)"},
+    ),
+    "the logarithm of a sum that is near one": (
+        "y = x.log_softmax(0)\noutput y",
+        "x0.log_softmax(0)",
+        "x0 - (x0.exp().sum() * (1 + 2**-23)).log()",
+        {"data": "[3] values(0, -30, -40)"},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LIBERTIES_OF_ALL)
+def test_the_strictest_contract_still_allows_rounding(name):
+    statements, old, new, options = LIBERTIES_OF_ALL[name]
+    fissure.check(case(statements, old, new, **options), target="mistaken:Strict", device="sim")
+
+
+def test_an_index_that_rounding_may_move_out_of_range_does_not_fault(device):
+    statements = (
+        "y = x.exp()\ni = y.argmax(0, keepdim=True)\nh = y[:1]\nz = h.gather(0, i)\noutput z"
+    )
+    nudged = case(statements, "x0.exp()", "x0.exp() * (1 + 2**-23)", data="[9] values(0.3)")
+    fissure.check(nudged, target="mistaken:Mistaken", device="sim" if device == "cpu" else device)
 
 
 def test_zeros_for_an_unused_output_may_meet_a_nan_behind_a_write_to_an_input():

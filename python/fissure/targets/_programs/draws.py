@@ -14,19 +14,11 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from fissure.targets._programs.finding import Wrong
+from fissure.targets._programs.unrounded import is_half
 
 # Those of reports/python_program.cpp.
-_RANDOM = {
-    "rand",
-    "rand_like",
-    "randn",
-    "randn_like",
-    "randint",
-    "randint_like",
-    "randperm",
-    "bernoulli",
-    "dropout",
-}
+_REAL = {"rand", "rand_like", "randn", "randn_like"}
+_RANDOM = {*_REAL, "randint", "randint_like", "randperm", "bernoulli", "dropout"}
 
 # A sound generator fails a test of its mean once in e ** this many times.
 _SURPRISE = 22
@@ -48,10 +40,15 @@ class Draw(NamedTuple):
 
 
 class Given(TorchFunctionMode):
-    """Makes the random ops of one run give these results."""
+    """Makes the random ops of one run give these results.
 
-    def __init__(self, results: Sequence[torch.Tensor], seed: int) -> None:
+    With `unrounds`, a real number in half precision is replaced by one that rounds to about it,
+    since a compiler may have computed with the f32 that it drew.
+    """
+
+    def __init__(self, results: Sequence[torch.Tensor], seed: int, unrounds: bool) -> None:
         super().__init__()
+        self._unrounds = unrounds
         self._results = iter(results)
         self._generator = torch.Generator().manual_seed(seed)
         self.draws: list[Draw] = []
@@ -64,7 +61,7 @@ class Given(TorchFunctionMode):
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
         if (op := getattr(function, "__name__", "")) == "bernoulli":
-            args = [args[0].clamp(0, 1), *args[1:]]  # It may have been jittered.
+            args = [args[0].nan_to_num().clamp(0, 1), *args[1:]]  # It may have been jittered.
         own = function(*args, **(kwargs or {}))
         if op not in _RANDOM:
             return own
@@ -73,6 +70,9 @@ class Given(TorchFunctionMode):
         result = next(self._results)
         if result.shape != own.shape or (op == "dropout" and not 0 < draw.dropout_rate() < 1):
             return own
+        if self._unrounds and op in _REAL and is_half(result.dtype):
+            noise = 2 * torch.rand(result.shape, generator=self._generator).to(result.device) - 1
+            result = result.float() * (1 + torch.finfo(result.dtype).eps * noise)
         if op != "dropout":
             own.detach().copy_(result)
             return own
@@ -90,15 +90,18 @@ def _shows_mask(x: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
 
 
 class Replay:
-    """The plain function, with the draws of a compiled call."""
+    """The plain function, with the draws of a compiled call. Its first run is the reference."""
 
-    def __init__(self, function: Callable[..., Any], results: Sequence[torch.Tensor]) -> None:
-        self._function, self._results = function, results
+    def __init__(
+        self, function: Callable[..., Any], results: Sequence[torch.Tensor], rounds_casts: bool
+    ) -> None:
+        self._function, self._results, self._rounds_casts = function, results, rounds_casts
         self._seeds = itertools.count()
         self.draws: list[Draw] = []
 
     def __call__(self, *inputs: Any) -> Any:
-        with Given(self._results, next(self._seeds)) as given:
+        seed = next(self._seeds)
+        with Given(self._results, seed, seed > 0 and not self._rounds_casts) as given:
             outputs = self._function(*inputs)
         self.draws = self.draws or given.draws
         return outputs
@@ -139,7 +142,7 @@ def _properties(draw: Draw, y: torch.Tensor, name: str) -> Iterator[tuple[str, s
 
 def _pattern(draw: Draw, y: torch.Tensor) -> torch.Tensor | None:
     """What two independent draws are all but sure to differ in."""
-    if draw.op.startswith(("rand_like", "randn")) or draw.op == "rand":
+    if draw.op in _REAL:
         return y if 4 * y.numel() >= _BITS_THAT_NEVER_REPEAT else None
     if draw.op != "dropout":
         return None

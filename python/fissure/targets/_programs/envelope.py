@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from fissure.targets import Contract
+from fissure.targets._programs.indices import CheckedIndices
 from fissure.targets._programs.jitter import REACH, Jitter, wide
 from fissure.targets._programs.observation import Observation, Setup
 from fissure.targets._programs.unrounded import Casts, as_single, unrounded
@@ -40,6 +41,7 @@ class Envelope:
         self._reach = {
             name: torch.zeros_like(x, dtype=torch.float64) for name, (_, x) in self._eager.items()
         }
+        self._on_gpu = any(x.is_cuda for _, x in self._eager.values())
         self._runs = self._run_again()
         self._has_run = self.sizes_vary = False
 
@@ -79,7 +81,7 @@ class Envelope:
     ) -> None:
         try:
             seen = self._setup.start(convert)
-            with mode:
+            with CheckedIndices() if self._on_gpu else contextlib.nullcontext(), mode:
                 seen.finish(self._function, fills_in_zeros)
         except (RuntimeError, IndexError, ValueError):  # An index or a matrix has left its domain.
             return
@@ -96,4 +98,8 @@ class Envelope:
             distance = REACH * (other - eager).abs().double().nan_to_num(torch.inf, torch.inf)
             if not (dtype.is_floating_point or dtype.is_complex):
                 distance = torch.full_like(distance, torch.inf)
+            else:
+                # One rounding is so large only of terms that another order may let overflow.
+                limits = torch.finfo(dtype if dtype.itemsize >= 4 else torch.float32)
+                distance = distance.masked_fill(distance > limits.max * limits.eps, torch.inf)
             self._reach[name] = self._reach[name].maximum(distance.where(differ(other, eager), 0))

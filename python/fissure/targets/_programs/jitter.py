@@ -34,6 +34,7 @@ _EXACT = _names("""
     _unsafe_index reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d
     pixel_shuffle pixel_unshuffle channel_shuffle im2col slice_backward select_backward
     diagonal_backward complex _conj_physical conj_physical rot90 _local_scalar_dense histc
+    bernoulli
 """)
 # These never round either, but which zero they give is nobody's promise.
 _SELECTING = _names("""
@@ -58,10 +59,13 @@ _ARITHMETIC = (
 )
 # With the scatters, these may keep what is under way in the tensors' own dtype.
 _IN_STEPS = _names("index_reduce scatter_reduce lerp addcdiv")
+# Near the largest number, their product may overflow unless it is fused with the addition.
+_MULTIPLY_ADDS = _names("lerp addcmul addcdiv")
 _REMAINDERS = _names("fmod remainder")
 # What these make of an infinity is IEEE 754's to say, or is relied on by masks.
 _ELEMENTARY = _names("div pow atan2 hypot mean _softmax _log_softmax")
 _CASTS = _names("_to_copy copy")
+_INTERPOLATIONS = ("upsample_bi", "_upsample_bi")
 # These are right to a few ulps even where their result is tiny.
 _RELATIVE = _names("""
     div reciprocal sqrt rsqrt exp exp2 pow mean var std var_mean _softmax leaky_relu _prelu_kernel
@@ -71,6 +75,8 @@ _SQUARING = _names("""
     var std var_mean std_mean linalg_vector_norm native_layer_norm native_group_norm
     native_batch_norm _native_batch_norm_legit
 """)
+# The relative error of their sum is an absolute error of their result.
+_LOGARITHMS_OF_SUMS = _names("_log_softmax logsumexp logcumsumexp logaddexp logaddexp2")
 # These multiply their operand by a function of it, and so that function's error too.
 _GATED = _names("silu gelu mish hardswish")
 
@@ -149,10 +155,13 @@ class Jitter(TorchDispatchMode):
         draw = torch.rand(like.shape, dtype=wide(like.dtype), generator=self._generator)
         return (2 * draw - (1 + 1j if like.is_complex() else 1)).to(like.device)
 
-    def _moved(self, x: torch.Tensor, relative: float, absolute: Any = 0) -> torch.Tensor:
+    def _moved(
+        self, x: torch.Tensor, relative: float, absolute: Any = 0, tiny: float = 0
+    ) -> torch.Tensor:
+        """Below `tiny`, numbers lie no closer together than they do at it."""
         return torch.where(
             x.isfinite() & ((x != 0) | (absolute != 0)),
-            x + self._noise(x) * (x.abs() * relative + absolute),
+            x + self._noise(x) * (x.abs().clamp(min=tiny) * (x != 0) * relative + absolute),
             x,
         )
 
@@ -177,6 +186,8 @@ class Jitter(TorchDispatchMode):
         rounds = name not in _SELECTING
         before = tree_map(_widened, (args, kwargs)) if rounds else None
         result = op(*args, **kwargs)
+        if name.startswith(_INTERPOLATIONS) and not _is_inexact(result):
+            return self._up_or_down(op(args[0].double(), *args[1:], **kwargs), result)
         results = tree_leaves((result, _written(op, args, kwargs)))
         # Autograd stands in for zeros with tensors that have no elements to move.
         if not any(_is_inexact(y) and not y.is_meta and not y._is_zerotensor() for y in results):
@@ -185,8 +196,19 @@ class Jitter(TorchDispatchMode):
         if "empty" in name:
             others = [self._noise(results[0]) * 1e4]
         elif rounds:
-            others = self._rounded_otherwise(_Repeated(op, name, before, results))
-        keeps_signs = self._contract.signs_zeros or name in _SIGNED_ARITHMETIC | _CASTS
+            call = _Repeated(op, name, before, results)
+            others = self._rounded_otherwise(call)
+            if self._changes_formulas and name in ("prod", "cumprod"):
+                others = [others[0].masked_fill(call.may_overflow(), torch.nan), *others[1:]]
+        elif name == "floor_divide" and is_half(results[0].dtype):
+            # From here on, the steps that lead to a whole number round by a half or more.
+            y, step = results[0].double(), torch.finfo(results[0].dtype).eps
+            others = [y.where(y.abs() * step < 1, self._moved(y, step)), *results[1:]]
+        # Adding a zero changes only the sign of one, and so may be dropped.
+        is_identity = name in ("add", "sub") and isinstance(args[1], int | float) and args[1] == 0
+        keeps_signs = self._contract.signs_zeros or (
+            name in _SIGNED_ARITHMETIC | _CASTS and not is_identity
+        )
         for y, other in zip(results, others, strict=False):
             if _is_inexact(y) and all(
                 step or size < 2 for size, step in zip(y.shape, y.stride(), strict=True)
@@ -195,6 +217,12 @@ class Jitter(TorchDispatchMode):
                     other = torch.where(other == 0, other.copysign(self._noise(other)), other)
                 y.copy_(self.flushed(other.to(y.dtype)))
         return result
+
+    def _up_or_down(self, exact: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
+        """Bytes are interpolated in fixed point, with as many bits as the kernel can spare."""
+        limits = torch.iinfo(result.dtype)
+        rounded = exact.floor().where(self._noise(exact) < 0, exact.ceil())
+        return result.copy_(rounded.clamp(limits.min, limits.max))
 
     def _errors(self, call: "_Repeated") -> tuple[float, Any]:
         """The relative error inside the op, and the absolute error of its result."""
@@ -213,6 +241,8 @@ class Jitter(TorchDispatchMode):
         absolute = (
             0 if call.name in _RELATIVE else unit * self._contract.absolute_error / REACH / single
         )
+        if call.name in _LOGARITHMS_OF_SUMS:
+            return relative, absolute + relative
         if call.name in _GATED:
             return relative, absolute * call.tensors[0].abs().nan_to_num(1, 1)
         # A backward op multiplies its function's error by the gradient.
@@ -232,16 +262,24 @@ class Jitter(TorchDispatchMode):
 
         def moved(x: torch.Tensor) -> torch.Tensor:
             y = self._moved(x, inner)
+            if self._changes_formulas and call.name in _MULTIPLY_ADDS:
+                return y.masked_fill(y.abs() > torch.finfo(call.inner_dtype()).max / 16, torch.nan)
             return _squarable(y, call.inner_dtype()) if squares and x is call.tensors[0] else y
 
         others = [*exact] if exact and call.name in _CASTS else call.run(moved, factor)
-        changes_formula = self._changes_formulas and call.is_formula_of_an_infinity()
+        # Each op decides for itself, or the first would leave no infinity for the later ones.
+        changes_formula = (
+            self._changes_formulas
+            and call.is_formula_of_an_infinity()
+            and bool(self._noise(torch.tensor(0.0)) < 0)
+        )
         undecided = call.without_nans() if changes_formula else None
         for i, (y, z) in enumerate(zip(call.results, others, strict=True)):
             if _is_inexact(y):
                 # A narrow result may be left unrounded, so its own rounding is never scaled down.
                 outer = torch.finfo(y.dtype).eps if y.itemsize < 4 else 0
-                z = self._moved(z, inner + outer, absolute if y.shape == call.first.shape else 0)
+                own = absolute if y.shape == call.first.shape else 0
+                z = self._moved(z, inner + outer, own, torch.finfo(call.inner_dtype()).tiny)
                 if self._snaps and y.is_floating_point():
                     # Noise all but never lands on a zero, as another formula well may.
                     whole = y.double().round()
@@ -262,7 +300,14 @@ class _Repeated:
         self.first = next(y for y in results if _is_inexact(y))
         self.is_pointwise = torch.Tag.pointwise in op.tags or name in _CASTS
         self._scales = name == "div" and self.is_pointwise and _is_power_of_two(operands[0][1])
-        self.is_arithmetic = self._scales or name in _ARITHMETIC | _REMAINDERS | _CASTS
+        # A convolution may multiply an infinity by its padding, or by the zeros of a transform.
+        is_open = name.startswith("convolution") and self._has_infinity()
+        self.is_arithmetic = self._scales or (
+            name in _ARITHMETIC | _REMAINDERS | _CASTS and not is_open
+        )
+
+    def _has_infinity(self) -> bool:
+        return any(_is_inexact(x) and x.isinf().any() for x in self.tensors)
 
     def inner_dtype(self) -> torch.dtype:
         """What its steps may be rounded to."""
@@ -319,7 +364,13 @@ class _Repeated:
         is_function = self.is_pointwise and len(self.tensors) == 1
         if self.is_arithmetic or is_function or self.name in _ELEMENTARY:
             return False
-        return any(_is_inexact(x) and x.isinf().any() for x in self.tensors)
+        return self._has_infinity()
+
+    def may_overflow(self) -> torch.Tensor:
+        """Of a product: where its large factors do, if they meet before the small ones."""
+        largest = self.run(lambda x: x.abs().clamp(min=1).to(x.dtype))[0]
+        overflows: torch.Tensor = largest.abs() > torch.finfo(self.inner_dtype()).max
+        return overflows
 
     def without_nans(self) -> list[Any]:
         """A NaN here is the formula's own. Any other was handed on, as every formula must."""

@@ -101,7 +101,8 @@ class Trial:
             return compiled(*self._setup.start().inputs)
 
         outputs = self.actual.outputs
-        self._plain = replay = Replay(self._plain, [y.clone() for y in outputs[-count:]])
+        drawn = [y.clone() for y in outputs[-count:]]
+        self._plain = replay = Replay(self._plain, drawn, self._contract.rounds_casts)
         try:
             self._eager = self._setup.observe(replay)
         except Exception as error:
