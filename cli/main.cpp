@@ -403,7 +403,13 @@ void declare_promote(CLI::App& app, Arguments& a) {
                 "Take it off --known instead, and keep its cases as regression cases")
       ->needs(known)
       ->excludes(same);
-  command.callback([&] { say("Wrote " + fuzz::promote(p).string()); });
+  command.callback([&] {
+    say("Wrote " + fuzz::promote(p).string());
+    if (p.known_bugs.empty() || p.fixed) return;
+    const std::string note =
+        fuzz::note_on_missing_evidence(fuzz::read_known_bugs(p.known_bugs), p.known_bugs);
+    if (!note.empty()) say(note);
+  });
 }
 
 void declare_relist(CLI::App& app, Arguments& a) {

@@ -20,7 +20,7 @@ namespace fissure::reports {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Range, begin, end)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Environment, target, device, faults, version,
                                                 commit, torch, nvrtc, driver, gpu, timeout,
-                                                tensor_bytes, compiler, python, versions)
+                                                tensor_bytes, compiler, python, versions, folder)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plan, seed, shard, shards, max_ops, corpus, ops,
                                                 dtypes, languages, speed_limit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Sample, seconds, cases, calls)

@@ -98,6 +98,8 @@ std::string replay_command(const Finding& finding) {
   const Environment& on = finding.environment;
   std::string command = fmt::format("fissure replay {}case.fusion --device {}",
                                     finding.before.empty() ? "" : "before ", shell_word(on.device));
+  if (!on.folder.empty())
+    command = fmt::format(R"(PYTHONPATH="$PYTHONPATH":{} {})", shell_word(on.folder), command);
   if (on.target != "fissure") command += " --target " + shell_word(on.target);
   if (!on.python.empty()) command += " --python " + shell_word(on.python);
   for (const std::string& fault : on.faults) command += " --plant " + shell_word(fault);

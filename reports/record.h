@@ -32,6 +32,7 @@ struct Environment {
   std::string compiler;                                       // As its users call it.
   std::string python;                                         // As --python named it.
   std::vector<std::pair<std::string, std::string>> versions;  // As the target gives them.
+  std::string folder;  // The current one, if the target's module was found there.
 };
 
 /// Which cases a run takes. Its positions 0, 1, 2, ... stand for the cases numbered `shard`,

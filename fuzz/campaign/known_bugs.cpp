@@ -66,7 +66,7 @@ std::string note_on_missing_evidence(std::span<const KnownBug> bugs, const fs::p
   if (count == 0) return {};
   return fmt::format(
       "Note: for {}, no cause is on record, and no other case counts as that bug. `fissure relist "
-      "{}` records it.",
+      "{}`, with the campaign's --target, --device and --python, records it.",
       reports::counted(count, "listed case"), reports::shell_word(file.string()));
 }
 

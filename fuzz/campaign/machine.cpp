@@ -194,6 +194,11 @@ Testbed set_up(Testbed testbed, const MachineOptions& options, std::FILE* log_fi
                          .gpu = testbed.gpus > 0 ? driver.gpus[0] : "",
                          .timeout = options.timeout.value_or(0),
                          .python = is_foreign ? python.program : ""};
+  const std::string& target = testbed.runner.target;
+  if (const std::string module = target.substr(0, target.find_first_of(".:"));
+      module != target && (fs::is_regular_file(module + ".py") || fs::is_directory(module))) {
+    testbed.environment.folder = fs::current_path();
+  }
   if (testbed.runner.tensor_bytes != RunnerSettings().tensor_bytes)
     testbed.environment.tensor_bytes = testbed.runner.tensor_bytes;
   Log log(log_file);

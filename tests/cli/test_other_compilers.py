@@ -67,6 +67,22 @@ def test_a_target_that_crashes_leaves_its_stack_and_its_last_words(fissure, targ
     assert "at abort (libc.so" in said
 
 
+def test_the_replay_script_finds_a_target_in_the_folder_of_the_run(fissure, command, target):
+    fissure("reduce", CASE, *target("raise ValueError('no')"), "--out=bug", status=1)
+    path = f"{command.parent}:{os.environ['PATH']}"
+    replay = subprocess.run(
+        ["sh", "replay.sh"], cwd="bug", env={**os.environ, "PATH": path}, check=False
+    )
+    assert replay.returncode == 1
+
+
+def test_promoting_a_finding_without_a_cause_says_how_to_record_it(fissure, target):
+    fissure("reduce", CASE, *target("raise ValueError('no')"), "--out=bug", status=1)
+    assert "relist" not in fissure("promote", "bug", "--known=whole/bugs.json").stdout
+    Path("bug/case.evidence.json").unlink()
+    assert "fissure relist" in fissure("promote", "bug", "--known=cut/bugs.json").stdout
+
+
 def test_a_target_that_hangs_leaves_its_stack(fissure, target):
     said = fissure("replay", CASE, *target("time.sleep(1000)"), "--timeout=2s", status=1).stdout
     assert "hang in call 0" in said
