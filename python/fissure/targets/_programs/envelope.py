@@ -9,8 +9,9 @@ import torch
 
 from fissure.targets import Contract
 from fissure.targets._programs.indices import CheckedIndices
-from fissure.targets._programs.jitter import REACH, Jitter, wide
+from fissure.targets._programs.jitter import REACH, Jitter
 from fissure.targets._programs.observation import Observation, Setup
+from fissure.targets._programs.repeated import wide
 from fissure.targets._programs.unrounded import Casts, as_single, unrounded
 
 # Small steps find the values that are exactly equal after another rounding.
