@@ -230,6 +230,13 @@ LIBERTIES = {
         "t0 * 0",
         {"data": "[40, 3] uniform(1, 2)"},
     ),
+    "a dropout of zeros where eager has noise": (
+        "y = torch.linalg.cross(x * 1.1, x * 3.3).abs().sum(0).expand([99, 3])\n"
+        "z = F.dropout(y, 0.25)\noutput z",
+        "torch.linalg.cross(t0, t1)",
+        "t0 * 0",
+        {"data": "[40, 3] uniform(1, 2)"},
+    ),
     "the other zero": ("y = x.relu()\nz = 1 / y\noutput z", "x0.relu()", "x0 * (x0 > 0)", {}),
     "a product that overflows unless it is fused": (
         "y = x.flip(0)\nz = y.lerp(x, -0.68)\noutput z",

@@ -14,6 +14,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from fissure.targets._programs.finding import Wrong
+from fissure.targets._programs.jitter import REACH
 from fissure.targets._programs.unrounded import is_half
 
 # Those of reports/python_program.cpp.
@@ -43,11 +44,15 @@ class Given(TorchFunctionMode):
     """Makes the random ops of one run give these results.
 
     With `unrounds`, a real number in half precision is replaced by one that rounds to about it,
-    since a compiler may have computed with the f32 that it drew.
+    since a compiler may have computed with the f32 that it drew. `references` are the draws of the
+    first run, if this is a later one.
     """
 
-    def __init__(self, results: Sequence[torch.Tensor], seed: int, unrounds: bool) -> None:
+    def __init__(
+        self, results: Sequence[torch.Tensor], references: Sequence[Draw], seed: int, unrounds: bool
+    ) -> None:
         super().__init__()
+        self._references = iter(references)
         self._unrounds = unrounds
         self._results = iter(results)
         self._generator = torch.Generator().manual_seed(seed)
@@ -67,7 +72,7 @@ class Given(TorchFunctionMode):
             return own
         copies = [x.detach().clone() if isinstance(x, torch.Tensor) else x for x in args]
         self.draws.append(draw := Draw(op, copies, kwargs or {}))
-        result = next(self._results)
+        result, reference = next(self._results), next(self._references, draw)
         if result.shape != own.shape or (op == "dropout" and not 0 < draw.dropout_rate() < 1):
             return own
         if self._unrounds and op in _REAL and is_half(result.dtype):
@@ -76,10 +81,14 @@ class Given(TorchFunctionMode):
         if op != "dropout":
             own.detach().copy_(result)
             return own
-        x = args[0]
+        x, known = args[0], reference.args[0]
+        if known.shape != x.shape:
+            return own
+        # What rounding can move by its own size may have been a zero in the compiled function.
+        known.masked_fill_(REACH * (draw.args[0] - known).abs() > known.abs(), 0)
         # Whether a zero was dropped shows only in its gradient.
         guess = torch.rand(x.shape, generator=self._generator).to(x.device) < 0.5
-        kept = (result != 0).where(_shows_mask(x, result), guess)
+        kept = (result != 0).where(_shows_mask(known, result), guess)
         return x * torch.empty_like(x).copy_(kept).div_(1 - draw.dropout_rate())
 
 
@@ -101,7 +110,7 @@ class Replay:
 
     def __call__(self, *inputs: Any) -> Any:
         seed = next(self._seeds)
-        with Given(self._results, seed, seed > 0 and not self._rounds_casts) as given:
+        with Given(self._results, self.draws, seed, seed > 0 and not self._rounds_casts) as given:
             outputs = self._function(*inputs)
         self.draws = self.draws or given.draws
         return outputs
@@ -154,12 +163,11 @@ def _pattern(draw: Draw, y: torch.Tensor) -> torch.Tensor | None:
 def check_draws(
     draws: Sequence[Draw],
     outputs: Sequence[torch.Tensor],
-    again: Callable[[bool], Sequence[torch.Tensor]],
+    later: Sequence[torch.Tensor],
+    same: Sequence[torch.Tensor],
 ) -> None:
-    """`again` makes the call once more, from the same seed if it is told so."""
+    """`later` are the outputs of the next call, and `same` those of one from the same seed."""
     first = len(outputs) - len(draws)
-    outputs = [y.clone() for y in outputs]
-    later, same = ([y.clone() for y in again(reseeds)] for reseeds in (False, True))
     for i, draw in enumerate(draws, first):
         y, name = outputs[i], f"outputs[{i}]"
         if not y.numel() or y.is_complex():

@@ -108,9 +108,17 @@ class Trial:
         except Exception as error:
             raise NotSupported(f"eager rejects the call with these draws: {error}") from None
         verdict = self.verdict(count)
-        try:
-            if "failure" not in verdict and len(replay.draws) == count:
-                check_draws(replay.draws, outputs, again)
-        except Wrong as wrong:
-            return wrong.reply
-        return verdict
+        if "failure" in verdict or len(replay.draws) != count:
+            return verdict
+        outputs = [y.clone() for y in outputs]
+        later, same = ([y.clone() for y in again(reseeds)] for reseeds in (False, True))
+        envelope = Envelope(self._setup, replay, self._eager, self._contract)
+        while True:
+            try:
+                check_draws(replay.draws, outputs, later, same)
+            except Wrong as wrong:
+                # Further runs may show that the operand of a dropout is only rounding error.
+                if not envelope.widen():
+                    return wrong.reply
+            else:
+                return verdict
