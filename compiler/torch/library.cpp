@@ -1,5 +1,6 @@
 #include "compiler/torch/library.h"
 
+#include <ATen/Context.h>
 #include <ATen/ops/addmm.h>
 #include <ATen/ops/argsort.h>
 #include <ATen/ops/empty.h>
