@@ -168,7 +168,7 @@ void add_testbed(CLI::App& command, Arguments& a) {
       ->check(CLI::IsMember({"auto", "cuda", "sim", "cpu"}));
   command
       .add_option("--target", a.testbed.runner.target,
-                  "fissure (the default), inductor, nvfuser, jax or module:name")
+                  "fissure (the default), backend, inductor, aot, nvfuser, jax or module:name")
       ->type_name("NAME");
   path(command, "--python", "PATH", a.machine.python,
        "The interpreter that the target runs under (Fissure's own)");

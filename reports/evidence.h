@@ -36,9 +36,15 @@ struct Evidence {
 };
 
 struct KnownCase {
-  std::string path;    // Relative to the known-bugs file.
-  Evidence evidence;   // As recorded when it was listed. If none was, only its form and kind.
-  bool fixed = false;  // It passed in this run.
+  std::string path;     // Relative to the known-bugs file.
+  Evidence evidence;    // As recorded when it was listed. If none was, only its form and kind.
+  bool fixed = false;   // It passed in this run.
+  std::string seen_on;  // The target and device of its evidence, if it has any.
+
+  /// Whether a pass there shows that the bug is fixed. Another compiler may never have had it.
+  [[nodiscard]] bool is_listed_for(const std::string& platform) const {
+    return seen_on.empty() || seen_on == platform;
+  }
 };
 
 struct Workaround {

@@ -237,6 +237,7 @@ std::string print_evidence(const StoredEvidence& stored) {
   json root = stored.evidence;
   root["version"] = kEvidenceVersion;
   root["release"] = stored.release;
+  root["seen_on"] = stored.seen_on;
   // A line for each member, so that a list of them is short and its changes can be read.
   std::vector<std::string> lines;
   for (const auto& [key, value] : root.items())
@@ -246,7 +247,9 @@ std::string print_evidence(const StoredEvidence& stored) {
 
 StoredEvidence load_evidence(const std::filesystem::path& file) {
   return load(file, read_file(file, /*most_mib=*/1), "a case's evidence", kEvidenceVersion,
-              [](const json& root) { return StoredEvidence{root, root.at("release")}; });
+              [](const json& root) {
+                return StoredEvidence{root, root.at("release"), root.value("seen_on", "")};
+              });
 }
 
 KnownBugsFile load_known_bugs(const std::filesystem::path& file) {

@@ -11,6 +11,7 @@ namespace fissure::reports {
 struct StoredEvidence {
   Evidence evidence;
   std::string release;  // Of the target that it was gathered on.
+  std::string seen_on;  // That target, and its device.
 };
 
 struct KnownBugsFile {

@@ -74,6 +74,10 @@ std::string release_of(const Environment& environment) {
   return fmt::format("{} {}", package, version.substr(0, version.find('+')));
 }
 
+std::string platform_of(const Environment& environment) {
+  return fmt::format("{} on {}", environment.target, environment.device);
+}
+
 std::string headline(const Finding& finding) {
   return fmt::format("{} ({}{})", finding.signature, counted(finding.ops, "op"),
                      finding.tries == 0 ? ", not triaged"

@@ -22,6 +22,9 @@ std::string subject(const Environment& environment);
 /// What was tested, as in "torch 2.11.0".
 std::string release_of(const Environment& environment);
 
+/// The target and the device, as in "inductor on cpu".
+std::string platform_of(const Environment& environment);
+
 /// The signature, and how far the case was reduced.
 std::string headline(const Finding& finding);
 

@@ -47,8 +47,11 @@ std::vector<KnownBug> read_known_bugs(const fs::path& file) {
     for (reports::KnownCase& listed : bug.cases) {
       const std::string form = form_of(corpus::load_case(beside(file, listed.path)));
       const fs::path stored = reports::evidence_file_of(beside(file, listed.path));
-      if (version > 1 && fs::exists(stored))
-        listed.evidence = reports::load_evidence(stored).evidence;
+      if (version > 1 && fs::exists(stored)) {
+        const reports::StoredEvidence recorded = reports::load_evidence(stored);
+        listed.evidence = recorded.evidence;
+        listed.seen_on = recorded.seen_on;
+      }
       if (listed.evidence.form != form) listed.evidence = evidence_in_signature(bug.signature);
       listed.evidence.form = form;
     }

@@ -32,7 +32,8 @@ const reports::KnownBug* bug_with_case(const corpus::Case& test_case,
   return bug == bugs.end() ? nullptr : &*bug;
 }
 
-TestResult result_of(const oracles::Verdict& verdict, const reports::KnownBug* known) {
+TestResult result_of(const oracles::Verdict& verdict, const reports::KnownBug* known,
+                     const std::string& platform) {
   const std::string link = known != nullptr && !known->link.empty() ? " " + known->link : "";
   if (verdict.failure && known != nullptr) {
     return {.outcome = Outcome::Skipped, .reason = "a known bug" + link};
@@ -47,7 +48,12 @@ TestResult result_of(const oracles::Verdict& verdict, const reports::KnownBug* k
   std::string reason = counted(verdict.calls, "call");
   if (verdict.inconclusive > 0) reason += fmt::format(", {} inconclusive", verdict.inconclusive);
   if (verdict.declined > 0) reason += fmt::format(", {} declined", verdict.declined);
-  return {.reason = known != nullptr ? "a known bug that is fixed" + link : reason};
+  if (known == nullptr) return {.reason = reason};
+  for (const reports::KnownCase& listed : known->cases) {
+    if (!listed.is_listed_for(platform))
+      return {.reason = fmt::format("{}, but it is a known bug of {}", reason, listed.seen_on)};
+  }
+  return {.reason = "a known bug that is fixed" + link};
 }
 
 void show(const TestResult& result, Log& log) {
@@ -94,6 +100,7 @@ Replayed replay(Testbed testbed, const ReplaySettings& settings) {
   Sandbox sandbox(testbed);
   Sandbox for_culprits(testbed);  // What it runs must not come between the cases.
   std::optional<Sandbox> back_end;
+  std::string back_ends_platform;
   Activity unwatched;
   std::optional<WatchedRunner> runner;
   if (settings.in_process) runner.emplace(testbed, unwatched);
@@ -109,16 +116,22 @@ Replayed replay(Testbed testbed, const ReplaySettings& settings) {
       corpus::Case test_case = corpus::load_case(file);
       const bool needs_back_end =
           test_case.program && testbed.is_own_compiler() && settings.back_end;
-      if (needs_back_end && !back_end) back_end.emplace(settings.back_end());
+      if (needs_back_end && !back_end) {
+        const Testbed for_programs = settings.back_end();
+        back_ends_platform = reports::platform_of(for_programs.environment);
+        back_end.emplace(for_programs);
+      }
       const oracles::Verdict verdict = unless_invalid(needs_back_end ? back_end->judge(test_case)
                                                       : runner       ? runner->judge(test_case)
                                                                      : sandbox.judge(test_case),
                                                       file);
       const reports::KnownBug* listed = bug_with_case(test_case, bugs);
       const bool may_be_known = verdict.failure && !bugs.empty();
-      result = result_of(verdict, may_be_known ? recognize(test_case, *verdict.failure, bugs,
-                                                           for_culprits, testbed)
-                                               : listed);
+      result = result_of(
+          verdict,
+          may_be_known ? recognize(test_case, *verdict.failure, bugs, for_culprits, testbed)
+                       : listed,
+          needs_back_end ? back_ends_platform : reports::platform_of(testbed.environment));
       if (result.outcome == Outcome::Failed && listed != nullptr)
         result.details +=
             "\nThe case is listed as a known bug, but this is another failure than the listed one.";

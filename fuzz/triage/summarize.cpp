@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "fuzz/triage/grouping.h"
+#include "reports/phrases.h"
 
 namespace fissure::fuzz {
 namespace {
@@ -126,7 +127,14 @@ reports::Summary summarize(const Record& record) {
   summary.timeline = joint_timeline(counted);
 
   const std::vector<KnownBug> known = known_bugs_of(record);
-  std::ranges::copy_if(known, std::back_inserter(summary.fixed), &KnownBug::is_fixed);
+  const auto was_tried = [&](const reports::KnownCase& listed) {
+    return std::ranges::any_of(summary.environments, [&](const reports::Environment& one) {
+      return listed.is_listed_for(reports::platform_of(one));
+    });
+  };
+  std::ranges::copy_if(known, std::back_inserter(summary.fixed), [&](const KnownBug& bug) {
+    return bug.is_fixed() && std::ranges::all_of(bug.cases, was_tried);
+  });
   summary.findings = entries_of(findings_of(record), known);
   if (summary.count(reports::Status::Undecided) > 0) {
     summary.doubts.emplace_back(

@@ -4,6 +4,7 @@
 #include "fuzz/campaign/promote.h"
 #include "fuzz/campaign/replay.h"
 #include "fuzz/triage/grouping.h"
+#include "reports/formats.h"
 #include "tests/fuzz/campaign/fake.h"
 
 namespace fissure::fuzz {
@@ -58,6 +59,23 @@ TEST_F(Known, FailsNoRunAndIsReportedOnceFixed) {
   summary = next_night();
   EXPECT_EQ(summary.new_findings(), 1);
   EXPECT_EQ(summary.fixed.at(0).signature, "wrong-result: exp");
+}
+
+TEST_F(Known, IsNotFixedByPassingOnAnotherDevice) {
+  const fs::path kept = list();
+  behaviour = {};
+  testbed.environment.device = "cpu";
+  replay_with_list(kept);
+  EXPECT_THAT(logged(), HasSubstr("but it is a known bug of fissure on sim"));
+  EXPECT_TRUE(next_night().fixed.empty());
+  EXPECT_THAT(refusal_of([&] {
+                relist(testbed, {.known_bugs = settings.known_bugs, .log = settings.log});
+              }),
+              HasSubstr("is a bug of fissure on sim"));
+
+  testbed.environment.device = "sim";
+  replay_with_list(kept);
+  EXPECT_THAT(logged(), HasSubstr("a known bug that is fixed"));
 }
 
 TEST_F(Known, ABroadRegressionDoesNotInheritItsStatus) {
@@ -189,6 +207,16 @@ TEST_F(Known, PromotingAFixedBugTakesItOffTheList) {
   promote({.finding = finding, .known_bugs = folder / "known-bugs.json"});
   promote({.finding = finding, .into = folder / "regressions"});
   EXPECT_TRUE(read_known_bugs(folder / "known-bugs.json").empty());
+}
+
+TEST(ShippedList, NoEvidenceIsLostInReading) {
+  int files = 0;
+  for (const fs::path& file : fs::recursive_directory_iterator("corpus")) {
+    if (!file.string().ends_with(".evidence.json")) continue;
+    ++files;
+    EXPECT_EQ(reports::print_evidence(reports::load_evidence(file)), read_file(file)) << file;
+  }
+  EXPECT_GT(files, 1);
 }
 
 TEST(ShippedList, EachBugWithEvidenceWouldBeNewWithoutItsEntry) {
