@@ -1,4 +1,5 @@
 # Fails with: C++ compile error
+# Needs: AVX512
 import torch
 
 

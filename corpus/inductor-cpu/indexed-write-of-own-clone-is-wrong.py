@@ -6,7 +6,9 @@ def f(x, i):
     x[:, i] = x.clone()
 
 
-actual, expected = (torch.arange(6.0).view(3, 2) for _ in range(2))
-torch.compile(f, fullgraph=True)(actual, torch.tensor([1, 0]))
-f(expected, torch.tensor([1, 0]))
+# A row that fits into one vector is read whole before it is written, which hides the bug.
+actual, expected = (torch.arange(60.0).view(3, 20) for _ in range(2))
+backwards = torch.arange(20).flip(0)
+torch.compile(f, fullgraph=True)(actual, backwards)
+f(expected, backwards)
 torch.testing.assert_close(actual, expected)

@@ -54,6 +54,9 @@ def test_a_script_fails_only_when_it_compiles(script, monkeypatch):
         pytest.skip("the bugs are listed for torch 2.11.0, and a later one may have fixed them")
     if "torch 2.11.0" in BUGS[script].get("passes_in", []):
         pytest.skip("a later release has brought this bug")
+    needs = re.search("^# Needs: (.+)", script.read_text(), re.MULTILINE)
+    if needs and needs[1] != torch.backends.cpu.get_cpu_capability():
+        pytest.skip(f"the bug is in torch's code for {needs[1]}")
     torch.compiler.reset()
     message = re.match("# Fails with: (.+)", script.read_text())[1]
     if message.startswith("SIG"):
