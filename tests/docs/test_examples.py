@@ -16,6 +16,8 @@ import fissure
 
 NEVER_RUN = {"hours", "venv", "gpu", "checkout", "excerpt"}
 MARKS = NEVER_RUN | {"slow", "file", "status", "output", "sample"}
+# Printed only where a target takes seconds to start, as on a busy machine.
+WAITING = re.compile(r"^\d.*  starting \S+\n", re.MULTILINE)
 
 
 def matches(shown, printed):
@@ -38,7 +40,7 @@ def run_commands(block):
         context = f"{block.place}: {command}\n{result.stdout}"
         assert result.returncode in (0, int(block.marks.get("status", 0))), context
         if shown is not None and "sample" not in block.marks:
-            assert matches(shown, result.stdout), context
+            assert matches(shown, WAITING.sub("", result.stdout)), context
 
 
 @functools.cache
