@@ -71,6 +71,10 @@ std::string_view choose_edges(Planning& planning, const Body& body, Tiling& tili
   return {};
 }
 
+bool may_be_staged(const Term& access, const Motion& motion, std::int64_t main) {
+  return crosses(motion, main) && access.checks.empty();
+}
+
 /// The tiling for the accesses among `crossing` whose fastest axis has the most bytes.
 Tiling tiling_for(Planning& planning, const Body& body, std::span<const int> accesses,
                   std::span<const Motion> motions, std::span<const Motion> crossing) {
@@ -97,8 +101,7 @@ Tiling tiling_for(Planning& planning, const Body& body, std::span<const int> acc
            0;
   });
   for (std::size_t i = 0; i < accesses.size(); ++i) {
-    const bool staged = crosses(motions[i], order.back()) &&
-                        body.terms[accesses[i]].checks.empty() &&
+    const bool staged = may_be_staged(body.terms[accesses[i]], motions[i], order.back()) &&
                         motions[i].fastest == cross_axes.back();
     (staged ? tiling.staged : tiling.direct).push_back(accesses[i]);
   }
@@ -116,8 +119,7 @@ Tiling tiling_of(Planning& planning, const Body& body) {
   const std::int64_t main = memory_order(motions, body.axes.size()).back();
   std::vector<Motion> crossing;
   for (std::size_t i = 0; i < accesses.size(); ++i) {
-    if (crosses(motions[i], main) && body.terms[accesses[i]].checks.empty())
-      crossing.push_back(motions[i]);
+    if (may_be_staged(body.terms[accesses[i]], motions[i], main)) crossing.push_back(motions[i]);
   }
   // Where one layout needs no tile, a third one still may.
   Tiling tiling{"all accesses agree on the fastest axis"};

@@ -100,8 +100,9 @@ class Segmenter {
     } else if (step.kind == Step::Kind::Scatter || step.kind == Step::Kind::Library) {
       obstacle = "it runs alone";
     } else {
+      const Dims order = order_of(stage);
       for (int i = earliest; i < count; i = std::max(i + 1, count - kLatestSegments)) {
-        const std::string_view met = join(stage, i);
+        const std::string_view met = join(stage, order, i);
         if (met.empty()) return;
         if (obstacle.empty()) obstacle = met;
       }
@@ -128,7 +129,7 @@ class Segmenter {
   }
 
   /// Gives what stands in the way, or nothing once the stage has joined.
-  std::string_view join(const Stage& stage, int number) {
+  std::string_view join(const Stage& stage, const Dims& order, int number) {
     const Growing& growing = growing_[number];
     const Segment::Kind kind = growing.segment.kind;
     if (kind == Segment::Kind::Scatter || kind == Segment::Kind::Library) {
@@ -136,8 +137,7 @@ class Segmenter {
     }
     if (growing.ops + stage.ops > planning_.kernel_ops) return "the kernel would be too long";
     std::string_view obstacle;
-    const MemoryOrders orders{order_of(stage),
-                              memory_order(growing.motions, growing.segment.axes.size())};
+    const MemoryOrders orders{order, memory_order(growing.motions, growing.segment.axes.size())};
     for (Indices& at : alignments(planning_.algebra, graph_, stage, growing.segment,
                                   growing.touches, orders, target_of(stage) >= 0)) {
       Member member{&stage, std::move(at)};

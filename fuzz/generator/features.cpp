@@ -210,13 +210,15 @@ class Collector {
     add("layout:permuted", !std::ranges::is_sorted(axes, {}, [](auto axis) { return axis.first; }));
     std::ranges::sort(axes);
     std::int64_t span = 1;
+    bool interleaves = false;
     for (const auto& [stride, size] : axes) {
       add("layout:gaps", stride > span);
-      add("layout:self-overlap",
-          stride < span &&
-              oracles::repeats_elements({.sizes = tensor.sizes, .strides = tensor.strides}));
+      interleaves = interleaves || stride < span;
       span += stride * (size - 1);
     }
+    add("layout:self-overlap",
+        interleaves &&
+            oracles::repeats_elements({.sizes = tensor.sizes, .strides = tensor.strides}));
     add("layout:contiguous", tensor.strides == corpus::row_major_strides(tensor.sizes));
   }
 

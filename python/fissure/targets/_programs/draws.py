@@ -15,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 from fissure.targets._programs.finding import Wrong
 from fissure.targets._programs.jitter import REACH
+from fissure.targets._programs.repeated import as_probability
 from fissure.targets._programs.unrounded import is_half
 
 # Those of reports/python_program.cpp.
@@ -66,7 +67,7 @@ class Given(TorchFunctionMode):
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
         if (op := getattr(function, "__name__", "")) == "bernoulli":
-            args = [args[0].nan_to_num().clamp(0, 1), *args[1:]]  # It may have been jittered.
+            args = [as_probability(args[0]), *args[1:]]  # It may have been jittered.
         own = function(*args, **(kwargs or {}))
         if op not in _RANDOM:
             return own
