@@ -39,12 +39,8 @@ struct KnownCase {
   std::string path;     // Relative to the known-bugs file.
   Evidence evidence;    // As recorded when it was listed. If none was, only its form and kind.
   bool fixed = false;   // It passed in this run.
-  std::string seen_on;  // The target and device of its evidence, if it has any.
-
-  /// Whether a pass there shows that the bug is fixed. Another compiler may never have had it.
-  [[nodiscard]] bool is_listed_for(const std::string& platform) const {
-    return seen_on.empty() || seen_on == platform;
-  }
+  std::string seen_on;  // The target and device of its evidence, if it has any,
+  std::string vectors;  // and the vector instructions, if the device is a CPU.
 };
 
 struct Workaround {

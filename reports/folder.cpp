@@ -115,7 +115,7 @@ void write_finding(const Finding& finding, const fs::path& folder) {
   files.write("case.fusion", finding.reduced);
   files.write(evidence_file_of("case.fusion"),
               print_evidence({finding.evidence, release_of(finding.environment),
-                              platform_of(finding.environment)}));
+                              platform_of(finding.environment), finding.environment.vectors}));
   files.write("replay.sh", replay_command(finding) + '\n');
   write_cases(files, "before", finding.before);
   const std::vector<Repro> repros = repros_of(finding);

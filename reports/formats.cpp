@@ -238,6 +238,7 @@ std::string print_evidence(const StoredEvidence& stored) {
   root["version"] = kEvidenceVersion;
   root["release"] = stored.release;
   root["seen_on"] = stored.seen_on;
+  if (!stored.vectors.empty()) root["vectors"] = stored.vectors;
   // A line for each member, so that a list of them is short and its changes can be read.
   std::vector<std::string> lines;
   for (const auto& [key, value] : root.items())
@@ -248,7 +249,8 @@ std::string print_evidence(const StoredEvidence& stored) {
 StoredEvidence load_evidence(const std::filesystem::path& file) {
   return load(file, read_file(file, /*most_mib=*/1), "a case's evidence", kEvidenceVersion,
               [](const json& root) {
-                return StoredEvidence{root, root.at("release"), root.value("seen_on", "")};
+                return StoredEvidence{root, root.at("release"), root.value("seen_on", ""),
+                                      root.value("vectors", "")};
               });
 }
 

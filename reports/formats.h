@@ -12,6 +12,7 @@ struct StoredEvidence {
   Evidence evidence;
   std::string release;  // Of the target that it was gathered on.
   std::string seen_on;  // That target, and its device.
+  std::string vectors;  // As in Environment.
 };
 
 struct KnownBugsFile {

@@ -78,6 +78,15 @@ std::string platform_of(const Environment& environment) {
   return fmt::format("{} on {}", environment.target, environment.device);
 }
 
+std::string platform_of(const KnownCase& listed) {
+  return listed.vectors.empty() ? listed.seen_on : listed.seen_on + " with " + listed.vectors;
+}
+
+bool can_show_fix(const Environment& environment, const KnownCase& listed) {
+  return (listed.seen_on.empty() || listed.seen_on == platform_of(environment)) &&
+         (listed.vectors.empty() || listed.vectors == environment.vectors);
+}
+
 std::string headline(const Finding& finding) {
   return fmt::format("{} ({}{})", finding.signature, counted(finding.ops, "op"),
                      finding.tries == 0 ? ", not triaged"

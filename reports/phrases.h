@@ -25,6 +25,13 @@ std::string release_of(const Environment& environment);
 /// The target and the device, as in "inductor on cpu".
 std::string platform_of(const Environment& environment);
 
+/// Where the case was seen to fail, as in "inductor on cpu with AVX512".
+std::string platform_of(const KnownCase& listed);
+
+/// Whether a pass there shows that the bug is fixed. Another compiler may never have had it, nor
+/// the same compiler's code for other vector instructions.
+bool can_show_fix(const Environment& environment, const KnownCase& listed);
+
 /// The signature, and how far the case was reduced.
 std::string headline(const Finding& finding);
 

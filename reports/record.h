@@ -25,7 +25,8 @@ struct Environment {
   std::string nvrtc;
   std::string driver;  // These two are empty unless the device is "cuda".
   std::string gpu;
-  double timeout = 0;  // In seconds. These two are 0 unless an option set them.
+  std::string vectors;  // The widest vector instructions, as "AVX2", if the device is "cpu".
+  double timeout = 0;   // In seconds. These two are 0 unless an option set them.
   std::int64_t tensor_bytes = 0;
 
   // Of a target in Python. `torch` and `nvrtc` are then those of the reference.

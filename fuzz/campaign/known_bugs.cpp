@@ -51,6 +51,7 @@ std::vector<KnownBug> read_known_bugs(const fs::path& file) {
         const reports::StoredEvidence recorded = reports::load_evidence(stored);
         listed.evidence = recorded.evidence;
         listed.seen_on = recorded.seen_on;
+        listed.vectors = recorded.vectors;
       }
       if (listed.evidence.form != form) listed.evidence = evidence_in_signature(bug.signature);
       listed.evidence.form = form;

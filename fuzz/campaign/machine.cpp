@@ -1,5 +1,6 @@
 #include "fuzz/campaign/machine.h"
 
+#include <ATen/Version.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
 #include <link.h>
@@ -192,6 +193,9 @@ Testbed set_up(Testbed testbed, const MachineOptions& options, std::FILE* log_fi
                          .nvrtc = cuda::nvrtc_version(),
                          .driver = testbed.gpus > 0 ? driver.version : "",
                          .gpu = testbed.gpus > 0 ? driver.gpus[0] : "",
+                         .vectors = device == "cpu" && !is_back_end && !testbed.is_own_compiler()
+                                        ? at::get_cpu_capability()
+                                        : "",
                          .timeout = options.timeout.value_or(0),
                          .python = is_foreign ? python.program : ""};
   const std::string& target = testbed.runner.target;

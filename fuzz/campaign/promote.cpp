@@ -239,7 +239,8 @@ bool record_cause(const Testbed& testbed, const fs::path& path, const oracles::V
   reports::write_file(
       evidence_file_of(path),
       reports::print_evidence({finding->evidence, reports::release_of(testbed.environment),
-                               reports::platform_of(testbed.environment)}));
+                               reports::platform_of(testbed.environment),
+                               testbed.environment.vectors}));
   log.line(fmt::format("{}: {}", listed.path, reports::title_of(*finding)));
   log.line("  " + reports::trigger_sentence(finding->evidence.trigger));
   for (const auto& [name, value] : reports::clues_of(*finding))
@@ -273,7 +274,9 @@ int relist(const Testbed& testbed, const Relisting& relisting) {
   const std::vector<KnownBug> bugs = read_known_bugs(file);
   const std::string platform = reports::platform_of(testbed.environment);
   for (const KnownBug& bug : bugs) {
-    const auto is_here = [&](const KnownCase& listed) { return listed.is_listed_for(platform); };
+    const auto is_here = [&](const KnownCase& listed) {
+      return listed.seen_on.empty() || listed.seen_on == platform;
+    };
     if (std::ranges::none_of(bug.cases, is_here)) {
       refuse("{}: {} is a bug of {}, and this would run {}; give that --target and --device",
              file.string(), bug.name(), bug.cases.front().seen_on, platform);
@@ -289,7 +292,7 @@ int relist(const Testbed& testbed, const Relisting& relisting) {
     for (const KnownCase& listed : bugs[bug].cases) {
       const fs::path path = beside(file, listed.path);
       const oracles::Verdict verdict = unless_invalid(sandbox.judge(corpus::load_case(path)), path);
-      passes = passes && listed.is_listed_for(platform) && !verdict.failure &&
+      passes = passes && reports::can_show_fix(testbed.environment, listed) && !verdict.failure &&
                verdict.declined == 0 && verdict.is_conclusive();
       // Another release may word the same error otherwise.
       const std::string& kind = listed.evidence.kind;

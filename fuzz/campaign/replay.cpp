@@ -33,7 +33,7 @@ const reports::KnownBug* bug_with_case(const corpus::Case& test_case,
 }
 
 TestResult result_of(const oracles::Verdict& verdict, const reports::KnownBug* known,
-                     const std::string& platform) {
+                     const reports::Environment& environment) {
   const std::string link = known != nullptr && !known->link.empty() ? " " + known->link : "";
   if (verdict.failure && known != nullptr) {
     return {.outcome = Outcome::Skipped, .reason = "a known bug" + link};
@@ -50,8 +50,10 @@ TestResult result_of(const oracles::Verdict& verdict, const reports::KnownBug* k
   if (verdict.declined > 0) reason += fmt::format(", {} declined", verdict.declined);
   if (known == nullptr) return {.reason = reason};
   for (const reports::KnownCase& listed : known->cases) {
-    if (!listed.is_listed_for(platform))
-      return {.reason = fmt::format("{}, but it is a known bug of {}", reason, listed.seen_on)};
+    if (!reports::can_show_fix(environment, listed)) {
+      return {.reason = fmt::format("{}, but it is a known bug of {}", reason,
+                                    reports::platform_of(listed))};
+    }
   }
   return {.reason = "a known bug that is fixed" + link};
 }
@@ -100,7 +102,6 @@ Replayed replay(Testbed testbed, const ReplaySettings& settings) {
   Sandbox sandbox(testbed);
   Sandbox for_culprits(testbed);  // What it runs must not come between the cases.
   std::optional<Sandbox> back_end;
-  std::string back_ends_platform;
   Activity unwatched;
   std::optional<WatchedRunner> runner;
   if (settings.in_process) runner.emplace(testbed, unwatched);
@@ -116,22 +117,18 @@ Replayed replay(Testbed testbed, const ReplaySettings& settings) {
       corpus::Case test_case = corpus::load_case(file);
       const bool needs_back_end =
           test_case.program && testbed.is_own_compiler() && settings.back_end;
-      if (needs_back_end && !back_end) {
-        const Testbed for_programs = settings.back_end();
-        back_ends_platform = reports::platform_of(for_programs.environment);
-        back_end.emplace(for_programs);
-      }
+      if (needs_back_end && !back_end) back_end.emplace(settings.back_end());
       const oracles::Verdict verdict = unless_invalid(needs_back_end ? back_end->judge(test_case)
                                                       : runner       ? runner->judge(test_case)
                                                                      : sandbox.judge(test_case),
                                                       file);
       const reports::KnownBug* listed = bug_with_case(test_case, bugs);
       const bool may_be_known = verdict.failure && !bugs.empty();
-      result = result_of(
-          verdict,
-          may_be_known ? recognize(test_case, *verdict.failure, bugs, for_culprits, testbed)
-                       : listed,
-          needs_back_end ? back_ends_platform : reports::platform_of(testbed.environment));
+      result = result_of(verdict,
+                         may_be_known
+                             ? recognize(test_case, *verdict.failure, bugs, for_culprits, testbed)
+                             : listed,
+                         (needs_back_end ? *back_end : sandbox).environment());
       if (result.outcome == Outcome::Failed && listed != nullptr)
         result.details +=
             "\nThe case is listed as a known bug, but this is another failure than the listed one.";

@@ -22,6 +22,7 @@ class Sandbox {
   /// The next case gets a fresh process.
   void discard() { child_.reset(); }
   [[nodiscard]] bool is_running() const { return child_.has_value(); }
+  [[nodiscard]] const reports::Environment& environment() const { return testbed_.environment; }
 
   /// With the testbed's generator settings, narrowed.
   TargetFacts facts();

@@ -129,7 +129,7 @@ reports::Summary summarize(const Record& record) {
   const std::vector<KnownBug> known = known_bugs_of(record);
   const auto was_tried = [&](const reports::KnownCase& listed) {
     return std::ranges::any_of(summary.environments, [&](const reports::Environment& one) {
-      return listed.is_listed_for(reports::platform_of(one));
+      return reports::can_show_fix(one, listed);
     });
   };
   std::ranges::copy_if(known, std::back_inserter(summary.fixed), [&](const KnownBug& bug) {

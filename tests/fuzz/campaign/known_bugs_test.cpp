@@ -78,6 +78,22 @@ TEST_F(Known, IsNotFixedByPassingOnAnotherDevice) {
   EXPECT_THAT(logged(), HasSubstr("a known bug that is fixed"));
 }
 
+TEST_F(Known, IsNotFixedByPassingWithOtherVectorInstructions) {
+  testbed.environment.vectors = "AVX512";
+  const fs::path kept = list();
+  behaviour = {};
+  testbed.environment.vectors = "AVX2";
+  replay_with_list(kept);
+  EXPECT_THAT(logged(), HasSubstr("but it is a known bug of fissure on sim with AVX512"));
+  EXPECT_TRUE(next_night().fixed.empty());
+  relist(testbed, {.known_bugs = settings.known_bugs, .log = settings.log});
+  EXPECT_THAT(logged(), HasSubstr("neither passes nor fails as listed"));
+
+  testbed.environment.vectors = "AVX512";
+  replay_with_list(kept);
+  EXPECT_THAT(logged(), HasSubstr("a known bug that is fixed"));
+}
+
 TEST_F(Known, ABroadRegressionDoesNotInheritItsStatus) {
   list();
   behaviour.judge = [](auto&) { return kWrongValue; };
