@@ -256,6 +256,12 @@ LIBERTIES = {
         "(t1 * t1).mean()",
         {"data": "[3] values(inf, 1, 2)"},
     ),
+    "another formula of an infinity that a multiply-add has handed on": (
+        "w = x.new_ones([1])\ny = w.lerp(x, 3.0)\n_, z = torch.std_mean(y, 1)\noutput z",
+        "torch.std_mean(t1, 1)",
+        "None, t1.mean(1)",
+        {"data": "[3, 2] values(-inf, -inf, 1, 2, 3, 4)"},
+    ),
     "factors that overflow before they meet a zero": (
         "y = x.prod()\noutput y",
         "x0.prod()",

@@ -29,11 +29,16 @@ REACH = 4
 """A result passes within this many times the farthest that jitter has moved it."""
 
 
+def _overflowed(x: torch.Tensor, limit: float) -> torch.Tensor:
+    """NaN past `limit`. An infinity stays, so that a later op can still meet it."""
+    return x.masked_fill((x.abs() > limit) & x.isfinite(), torch.nan)
+
+
 def _squarable(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     """NaN where a sum of squared differences may overflow `dtype`, and 0 where squares vanish."""
     limits = torch.finfo(dtype)
-    overflows = x.abs() > math.sqrt(limits.max / (4 * max(x.numel(), 1)))
-    return x.masked_fill(overflows, torch.nan).masked_fill(x.abs() < math.sqrt(limits.tiny), 0)
+    x = _overflowed(x, math.sqrt(limits.max / (4 * max(x.numel(), 1))))
+    return x.masked_fill(x.abs() < math.sqrt(limits.tiny), 0)
 
 
 def _name_of(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> str:
@@ -177,7 +182,7 @@ class Jitter(TorchDispatchMode):
         def moved(x: torch.Tensor) -> torch.Tensor:
             y = self._moved(x, inner)
             if self._changes_formulas and call.name in op_kinds.MULTIPLY_ADDS:
-                return y.masked_fill(y.abs() > torch.finfo(call.inner_dtype()).max / 16, torch.nan)
+                return _overflowed(y, torch.finfo(call.inner_dtype()).max / 16)
             return _squarable(y, call.inner_dtype()) if squares and x is call.tensors[0] else y
 
         others = [*exact] if exact and call.name in op_kinds.CASTS else call.run(moved, factor)
