@@ -6,5 +6,5 @@ fissure_test(compiler_test
 
 fissure_test(api_test SOURCES api/*.cpp LINKS Fissure::torch fissure_campaign)
 
-add_test(NAME regressions COMMAND fissure_cli replay corpus/regressions
+add_test(NAME regressions COMMAND fissure_cli replay corpus/regressions corpus/programs
          WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")

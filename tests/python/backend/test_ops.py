@@ -249,6 +249,21 @@ def test_an_op_on_numbers_alone_gives_a_tensor(twins):
     assert not twins(scaled).check(randn(3)).unfused
 
 
+@pytest.mark.parametrize("dtype", [torch.int8, torch.float16, torch.bfloat16])
+def test_limits_are_rounded_where_eager_rounds_them(twins, dtype):
+    limits = [-1.7, -0.3, -0.1, 0.1, 0.3, 1.7]
+
+    def limited(x):
+        return [
+            y
+            for limit in limits
+            for y in (F.threshold(x, limit, -2.5), F.hardtanh(x, min(limit, 0), max(limit, 0)))
+        ]
+
+    x = torch.tensor(limits).to(dtype).requires_grad_(dtype.is_floating_point)
+    assert not twins(limited).check(x, atol=0.05, rtol=0).unfused
+
+
 def test_the_gradient_of_a_soft_margin_loss_does_not_cancel(device):
     x = torch.tensor([9.0, 14.0], device=device, requires_grad=True)
     loss = torch.compile(F.soft_margin_loss, backend="fissure")(x, torch.ones_like(x))

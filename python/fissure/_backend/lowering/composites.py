@@ -31,7 +31,7 @@ _MEMORY_BOUND = frozenset(
     aminmax binary_cross_entropy
     binary_cross_entropy_with_logits celu channel_shuffle count_nonzero diag_embed dist dot elu
     elu_backward gelu gelu_backward glu glu_backward hardshrink hardsigmoid hardsigmoid_backward
-    hardswish hardswish_backward hardtanh hardtanh_backward heaviside huber_loss huber_loss_backward
+    hardswish hardswish_backward hardtanh heaviside huber_loss huber_loss_backward
     leaky_relu leaky_relu_backward linalg_cross linalg_vector_norm log_sigmoid_backward
     log_sigmoid_forward logsumexp mish mish_backward mse_loss mse_loss_backward nansum
     native_batch_norm_backward native_group_norm_backward native_layer_norm
@@ -39,7 +39,7 @@ _MEMORY_BOUND = frozenset(
     reflection_pad3d replication_pad1d replication_pad2d replication_pad3d roll rot90
     select_backward silu_backward slice_backward smooth_l1_loss smooth_l1_loss_backward
     soft_margin_loss softplus softplus_backward softshrink stack std
-    std_mean threshold tril triu upsample_bilinear2d upsample_linear1d upsample_nearest1d
+    std_mean tril triu upsample_bilinear2d upsample_linear1d upsample_nearest1d
     upsample_nearest2d upsample_nearest3d
     """.split()  # noqa: SIM905
 )

@@ -37,7 +37,8 @@ def binary_cross_entropy_backward(
 def soft_margin_loss_backward(
     out: Result, gradient: Tensor, x: Tensor, target: Tensor, reduction: int
 ) -> Value:
-    """Torch's `sigmoid(z) - 1` cancels."""
+    """Torch's `sigmoid(z) - 1` cancels, and `sigmoid(-z)` gives 0 in place of a subnormal."""
     sign = out.take(target).apply("neg")
-    y = out.take(gradient) * sign * (sign * out.take(x)).apply("sigmoid")
+    odds = (sign * out.take(x)).apply("exp")
+    y = out.take(gradient) * sign * (odds / (odds + 1))
     return y / out.take(math.prod(out.shape)) if reduction == MEAN else y

@@ -186,6 +186,13 @@ def shrink_backward(out: Result, gradient: Tensor, x: Tensor, limit: Number) -> 
     return out.take(x).apply("abs").apply("le", limit).where(out.cast(0), gradient)
 
 
+@lowers(aten.hardtanh_backward)
+def hardtanh_backward(out: Result, gradient: Tensor, x: Tensor, low: Number, high: Number) -> Value:
+    """Unlike torch's decomposition, eager does not round the bounds to a half."""
+    y = out.take(x)
+    return y.apply("le", low).where(out.cast(0), y.apply("ge", high).where(out.cast(0), gradient))
+
+
 @lowers(aten.clamp, aten.clamp_min)
 def clamp(out: Result, x: Tensor, min: Operand | None = None, max: Operand | None = None) -> Value:
     if any(isinstance(bound, float) and math.isnan(bound) for bound in (min, max)):
@@ -228,9 +235,20 @@ def addcdiv(out: Result, x: Tensor, a: Tensor, b: Tensor, value: Number = 1) -> 
     return out.take(x) + out.take(a) / out.take(b) * value
 
 
+def _is_at_most(out: Result, x: Tensor, limit: Number) -> Value:
+    """Eager truncates the limit for integers. Only on a GPU does it round the limit to a half."""
+    is_rounded = out.builder.device.type == "cuda"
+    return out.take(x).apply("le", out.cast(limit) if is_rounded else limit)
+
+
+@lowers(aten.threshold)
+def threshold(out: Result, x: Tensor, limit: Number, value: Number) -> Value:
+    return _is_at_most(out, x, limit).where(out.cast(value), x)
+
+
 @lowers(aten.threshold_backward)
-def threshold_backward(out: Result, gradient: Tensor, x: Tensor, threshold: Number) -> Value:
-    return out.take(x).apply("le", threshold).where(out.cast(0), gradient)
+def threshold_backward(out: Result, gradient: Tensor, x: Tensor, limit: Number) -> Value:
+    return _is_at_most(out, x, limit).where(out.cast(0), gradient)
 
 
 @lowers(aten.native_dropout_backward)
