@@ -164,6 +164,8 @@ class Jitter(TorchDispatchMode):
             return relative, absolute + relative
         if call.name in op_kinds.GATED:
             return relative, absolute * call.tensors[0].abs().nan_to_num(1, 1)
+        if call.name in op_kinds.COMPLEMENTS_OF_SQUARES:
+            absolute += relative
         # A backward op multiplies its function's error by the gradient.
         if call.name.endswith("_backward") and call.tensors[0].shape == call.first.shape:
             return relative, absolute * call.tensors[0].abs().nan_to_num(1, 1).clamp(min=1)

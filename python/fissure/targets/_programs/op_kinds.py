@@ -58,5 +58,7 @@ SQUARING = _names("""
 """)
 # The relative error of their sum is an absolute error of their result.
 LOGARITHMS_OF_SUMS = _names("_log_softmax logsumexp logcumsumexp logaddexp logaddexp2")
+# These subtract a square from 1, and a fused multiply-add does not round that square.
+COMPLEMENTS_OF_SQUARES = _names("gelu_backward")
 # These multiply their operand by a function of it, and so that function's error too.
 GATED = _names("silu gelu mish hardswish")
