@@ -268,6 +268,18 @@ LIBERTIES = {
         "x0[1:].prod() * x0[0]",
         {"data": "[3] values(0, 1e30, 1e30)"},
     ),
+    "factors that overflow in place": (
+        "x.cumprod_(0)",
+        "x0.cumprod_(0)",
+        "x0.cumprod_(0).mul_(torch.tensor([1, 1, torch.nan]))",
+        {"data": "[3] values(1e30, 1e30, 0)"},
+    ),
+    "other bits of a NaN": (
+        "y = x / x\nz = y.view(torch.uint8)\noutput z",
+        "x0 / x0",
+        "((x0 / x0).view(torch.int32) ^ -0x7FCCBBAB).view(torch.float32)",
+        {"data": "[3] values(0)"},
+    ),
     "a large quotient of halves that is rounded otherwise": (
         "y = x // 3.0\noutput y",
         "x0 // 3.0",

@@ -63,7 +63,9 @@ class Jitter(TorchDispatchMode):
         self._contract, self._amplitude = contract, amplitude
         self._generator = torch.Generator().manual_seed(seed)
         self._flushes = not contract.keeps_subnormals and seed % 2 == 1
-        self._snaps, self._changes_formulas = seed % 3 == 2, seed % 4 >= 2
+        self._changes_formulas = seed % 4 >= 2
+        # The share of ops that snap to whole numbers. A later op may need its noise all the same.
+        self._snaps = {2: 1, 5: 0.5}.get(seed % 6, 0)
         self.ops = 0
         self.met_halves = False
 
@@ -75,6 +77,9 @@ class Jitter(TorchDispatchMode):
     def _noise(self, like: torch.Tensor) -> torch.Tensor:
         draw = torch.rand(like.shape, dtype=wide(like.dtype), generator=self._generator)
         return (2 * draw - (1 + 1j if like.is_complex() else 1)).to(like.device)
+
+    def _happens(self, chance: float) -> bool:
+        return float(torch.rand((), generator=self._generator)) < chance
 
     def _moved(
         self, x: torch.Tensor, relative: float, absolute: Any = 0, tiny: float = 0
@@ -123,7 +128,8 @@ class Jitter(TorchDispatchMode):
         call = Repeated(op, name, operands, results)
         others = self._rounded_otherwise(call)
         if self._changes_formulas and name in ("prod", "cumprod"):
-            return [others[0].masked_fill(call.may_overflow(), torch.nan), *others[1:]]
+            overflows = call.may_overflow()
+            return [other.masked_fill(overflows, torch.nan) for other in others]
         return others
 
     def _overwrite(self, y: Any, other: Any, keeps_signs: bool) -> None:
@@ -133,7 +139,17 @@ class Jitter(TorchDispatchMode):
             return
         if not keeps_signs and y.is_floating_point() and y.itemsize > 1:
             other = torch.where(other == 0, other.copysign(self._noise(other)), other)
-        y.copy_(self.flushed(other.to(y.dtype)))
+        y.copy_(self._with_other_nans(self.flushed(other.to(y.dtype))))
+
+    def _with_other_nans(self, x: torch.Tensor) -> torch.Tensor:
+        """Nobody promises the sign or the payload of a computed NaN, which a view can read."""
+        if x.itemsize == 1 or not x.isnan().any():
+            return x
+        if x.is_complex():
+            return torch.complex(self._with_other_nans(x.real), self._with_other_nans(x.imag))
+        quiet = torch.full([x.numel()], torch.nan, dtype=x.dtype).view(torch.uint8)
+        bits = torch.randint(256, quiet.shape, dtype=torch.uint8, generator=self._generator)
+        return x.where(~x.isnan(), (bits | quiet).view(x.dtype).view(x.shape).to(x.device))
 
     def _up_or_down(self, exact: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
         """Bytes are interpolated in fixed point, with as many bits as the kernel can spare."""
@@ -190,10 +206,9 @@ class Jitter(TorchDispatchMode):
         others = [*exact] if exact and call.name in op_kinds.CASTS else call.run(moved, factor)
         # Each op decides for itself, or the first would leave no infinity for the later ones.
         changes_formula = (
-            self._changes_formulas
-            and call.is_formula_of_an_infinity()
-            and bool(self._noise(torch.tensor(0.0)) < 0)
+            self._changes_formulas and call.is_formula_of_an_infinity() and self._happens(0.5)
         )
+        snaps = self._happens(self._snaps)
         undecided = call.without_nans() if changes_formula else None
         for i, (y, z) in enumerate(zip(call.results, others, strict=True)):
             if is_inexact(y):
@@ -201,7 +216,7 @@ class Jitter(TorchDispatchMode):
                 outer = torch.finfo(y.dtype).eps if y.itemsize < 4 else 0
                 own = absolute if y.shape == call.first.shape else 0
                 z = self._moved(z, inner + outer, own, torch.finfo(call.inner_dtype()).tiny)
-                if self._snaps and y.is_floating_point():
+                if snaps and y.is_floating_point():
                     # Noise all but never lands on a zero, as another formula well may.
                     whole = y.double().round()
                     z = whole.where((y.double() - whole).abs() <= REACH * (z - y.double()).abs(), z)
