@@ -264,6 +264,14 @@ def test_limits_are_rounded_where_eager_rounds_them(twins, dtype):
     assert not twins(limited).check(x, atol=0.05, rtol=0).unfused
 
 
+def test_gradients_keep_a_nan(twins):
+    def losses(x, y, z):
+        return x.logit(), y.logit(0.25), F.smooth_l1_loss(z, torch.ones_like(z), beta=0.5)
+
+    inputs = [torch.tensor([torch.nan, -1, 0.1, 0.6, 2], requires_grad=True) for _ in range(3)]
+    assert not twins(losses).check(*inputs).unfused
+
+
 def test_the_gradient_of_a_soft_margin_loss_does_not_cancel(device):
     x = torch.tensor([9.0, 14.0], device=device, requires_grad=True)
     loss = torch.compile(F.soft_margin_loss, backend="fissure")(x, torch.ones_like(x))

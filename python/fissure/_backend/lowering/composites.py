@@ -37,7 +37,7 @@ _MEMORY_BOUND = frozenset(
     native_batch_norm_backward native_group_norm_backward native_layer_norm
     native_layer_norm_backward norm pixel_shuffle pixel_unshuffle reflection_pad1d reflection_pad2d
     reflection_pad3d replication_pad1d replication_pad2d replication_pad3d roll rot90
-    select_backward silu_backward slice_backward smooth_l1_loss smooth_l1_loss_backward
+    select_backward silu_backward slice_backward smooth_l1_loss
     soft_margin_loss softplus softplus_backward softshrink stack std
     std_mean tril triu upsample_bilinear2d upsample_linear1d upsample_nearest1d
     upsample_nearest2d upsample_nearest3d

@@ -42,3 +42,14 @@ def soft_margin_loss_backward(
     odds = (sign * out.take(x)).apply("exp")
     y = out.take(gradient) * sign * (odds / (odds + 1))
     return y / out.take(math.prod(out.shape)) if reduction == MEAN else y
+
+
+@lowers(aten.smooth_l1_loss_backward.default)
+def smooth_l1_loss_backward(
+    out: Result, gradient: Tensor, x: Tensor, target: Tensor, reduction: int, beta: float
+) -> Value:
+    """Torch's takes the sign of a NaN, which is 0."""
+    error = out.take(x) - out.take(target)
+    slope = error.apply("abs").apply("ge", beta).where(error.apply("sign"), error / beta)
+    y = out.take(gradient) * slope
+    return y / out.take(math.prod(out.shape)) if reduction == MEAN else y

@@ -193,6 +193,15 @@ def hardtanh_backward(out: Result, gradient: Tensor, x: Tensor, low: Number, hig
     return y.apply("le", low).where(out.cast(0), y.apply("ge", high).where(out.cast(0), gradient))
 
 
+@lowers(aten.logit_backward.default)
+def logit_backward(out: Result, gradient: Tensor, x: Tensor, eps: float | None = None) -> Value:
+    """Torch's decomposition gives 0 for a NaN."""
+    p = out.take(x)
+    margin, beyond = (0.0, math.nan) if eps is None or eps < 0 else (eps, 0.0)
+    is_beyond = (p < margin).apply("bitwise_or", p.apply("gt", 1 - margin))
+    return is_beyond.where(out.take(beyond), out.take(gradient) / (p * (p.apply("neg") + 1)))
+
+
 @lowers(aten.clamp, aten.clamp_min)
 def clamp(out: Result, x: Tensor, min: Operand | None = None, max: Operand | None = None) -> Value:
     if any(isinstance(bound, float) and math.isnan(bound) for bound in (min, max)):
