@@ -242,11 +242,12 @@ def test_copies_of_views_and_identities_are_fused(twins, dynamic):
     assert not twins(copies, dynamic=dynamic).check(randn(5, 4)).unfused
 
 
-def test_an_op_on_numbers_alone_gives_a_tensor(twins):
+def test_an_op_on_numbers_alone_gives_a_tensor(twins, device):
     def scaled(x):
         return x.add_(2.0, alpha=2.0) * torch.mul(2.0, 3)
 
-    assert not twins(scaled).check(randn(3)).unfused
+    # That tensor is on the CPU, whose ops stay ATen calls in a graph for a GPU.
+    assert twins(scaled).check(randn(3)).unfused == ({"mul"} if device == "cuda" else set())
 
 
 @pytest.mark.parametrize("dtype", [torch.int8, torch.float16, torch.bfloat16])
