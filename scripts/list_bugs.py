@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 CORPUS = Path(__file__).resolve().parents[1] / "corpus"
-FISSURES_OWN = {"regressions", "large"}
+FISSURES_OWN = {"regressions", "large", "programs"}
 
 INTRODUCTION = """\
 # Bugs found in other compilers
