@@ -265,6 +265,15 @@ def test_limits_are_rounded_where_eager_rounds_them(twins, dtype):
     assert not twins(limited).check(x, atol=0.05, rtol=0).unfused
 
 
+@pytest.mark.parametrize("alpha", [0.3, -2, torch.inf])
+def test_exponential_units_treat_a_zero_as_eager_does(twins, alpha):
+    def units(x):
+        return F.elu(x, alpha), F.celu(x, alpha), F.selu(x)
+
+    x = torch.tensor([-30, -0.5, 0, 2, torch.nan], requires_grad=True)
+    assert not twins(units).check(x).unfused
+
+
 def test_gradients_keep_a_nan(twins):
     def losses(x, y, z):
         return x.logit(), y.logit(0.25), F.smooth_l1_loss(z, torch.ones_like(z), beta=0.5)

@@ -29,7 +29,7 @@ _MEMORY_BOUND = frozenset(
     _native_batch_norm_legit_functional _prelu_kernel
     _prelu_kernel_backward _safe_softmax _softmax _softmax_backward_data _weight_norm_interface
     aminmax binary_cross_entropy
-    binary_cross_entropy_with_logits celu channel_shuffle count_nonzero diag_embed dist dot elu
+    binary_cross_entropy_with_logits channel_shuffle count_nonzero diag_embed dist dot
     elu_backward gelu gelu_backward glu glu_backward hardshrink hardsigmoid hardsigmoid_backward
     hardswish hardswish_backward hardtanh heaviside huber_loss huber_loss_backward
     leaky_relu leaky_relu_backward linalg_cross linalg_vector_norm log_sigmoid_backward

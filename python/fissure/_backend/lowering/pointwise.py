@@ -186,6 +186,23 @@ def shrink_backward(out: Result, gradient: Tensor, x: Tensor, limit: Number) -> 
     return out.take(x).apply("abs").apply("le", limit).where(out.cast(0), gradient)
 
 
+@lowers(aten.elu)
+def elu(
+    out: Result, x: Tensor, alpha: Number = 1, scale: Number = 1, input_scale: Operand = 1
+) -> Value:
+    """Eager's devices put a zero on different sides, which shows if `alpha` is not finite."""
+    y = out.take(x)
+    is_below = y.apply("le" if out.builder.device.type == "cuda" else "lt", 0)
+    return is_below.where((y * input_scale).apply("expm1") * (out.take(alpha) * scale), y * scale)
+
+
+@lowers(aten.celu)
+def celu(out: Result, x: Tensor, alpha: Number = 1) -> Value:
+    if _is(alpha, 0):
+        raise Unfusible("its alpha is 0, which eager refuses")
+    return elu(out, x, alpha, 1, out.take(alpha).apply("reciprocal"))
+
+
 @lowers(aten.hardtanh_backward)
 def hardtanh_backward(out: Result, gradient: Tensor, x: Tensor, low: Number, high: Number) -> Value:
     """Unlike torch's decomposition, eager does not round the bounds to a half."""
