@@ -57,6 +57,13 @@ MISTAKES = {
         {"data": "[2] values(0, 30)"},
         "output 0",
     ),
+    "a tiny gradient": (
+        "y = F.gelu(x)\noutput y\nbackward y values(1e-9)",
+        "F.gelu(x0)",
+        "F.gelu(x0) + (x0 - x0.detach()) / 4",
+        GRADIENT,
+        "gradient 0",
+    ),
     "a gated zero": (
         "y = F.silu(x)\noutput y",
         "F.silu(x0)",
@@ -326,6 +333,18 @@ LIBERTIES_OF_ALL = {
         "x0.cumprod(0)",
         "x0.cumprod(0) + 1e-45 * (torch.arange(60) == 52)",
         {"data": "[60] values(0.1572992)"},
+    ),
+    "the scalar loop's remainder": (
+        "y = x.fmod(1e-323)\noutput y",
+        "x0.fmod(1e-323)",
+        "x0 * 0",
+        {"x": "f64", "data": "[64] values(1)"},
+    ),
+    "the scalar loop's gradient at a NaN": (
+        "y = F.hardtanh(x)\noutput y\nbackward y values(1)",
+        "F.hardtanh(x0)",
+        "x0 * 1",
+        {**GRADIENT, "data": "[64] values(nan)"},
     ),
     "the logarithm of a sum that is near one": (
         "y = x.log_softmax(0)\noutput y",

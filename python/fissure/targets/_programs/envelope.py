@@ -12,6 +12,7 @@ from fissure.targets._programs.indices import CheckedIndices
 from fissure.targets._programs.jitter import REACH, Jitter
 from fissure.targets._programs.observation import Observation, Setup
 from fissure.targets._programs.repeated import wide
+from fissure.targets._programs.scalar_loops import ScalarLoops
 from fissure.targets._programs.unrounded import Casts, as_single, unrounded
 
 # Small steps find the values that are exactly equal after another rounding.
@@ -72,6 +73,9 @@ class Envelope:
         if not self._has_run:  # Without a spread, nothing can be called wrong.
             for reach in self._reach.values():
                 reach.fill_(torch.inf)
+            yield
+        elif not self._on_gpu:
+            self._add(ScalarLoops(), lambda x: x, fills_in_zeros=False)
             yield
 
     def _add(

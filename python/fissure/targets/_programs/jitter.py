@@ -41,6 +41,12 @@ def _squarable(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     return x.masked_fill(x.abs() < math.sqrt(limits.tiny), 0)
 
 
+def _scale_of(gradient: torch.Tensor) -> torch.Tensor:
+    """An op may mix the elements, so a small one counts as the largest does, up to 1."""
+    sizes = gradient.abs().nan_to_num(1, 1)
+    return sizes.maximum(sizes.max().clamp(max=1)) if sizes.numel() else sizes
+
+
 def _name_of(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> str:
     """As `op_kinds` knows it. Some overloads round quite unlike the others of their op."""
     name: str = op.overloadpacket.__name__.removeprefix("_foreach_").removesuffix("_")
@@ -66,6 +72,8 @@ class Jitter(TorchDispatchMode):
         self._changes_formulas = seed % 4 >= 2
         # The share of ops that snap to whole numbers. A later op may need its noise all the same.
         self._snaps = {2: 1, 5: 0.5}.get(seed % 6, 0)
+        # An op may also round just as eager's does, and only a later one otherwise.
+        self._spares = seed % 12 == 8
         self.ops = 0
         self.met_halves = False
 
@@ -102,6 +110,8 @@ class Jitter(TorchDispatchMode):
         self.met_halves |= any(is_half(getattr(x, "dtype", x)) for x in tree_leaves((args, kwargs)))
         moves = op.is_view or torch.Tag.inplace_view in op.tags or name.endswith("_copy")
         if name in op_kinds.EXACT or (moves and name not in op_kinds.CASTS):
+            return op(*args, **kwargs)
+        if self._spares and self._happens(0.5):
             return op(*args, **kwargs)
         before = None if name in op_kinds.SELECTING else tree_map(widened, (args, kwargs))
         result = op(*args, **kwargs)
@@ -184,7 +194,7 @@ class Jitter(TorchDispatchMode):
             absolute += relative
         # A backward op multiplies its function's error by the gradient.
         if call.name.endswith("_backward") and call.tensors[0].shape == call.first.shape:
-            return relative, absolute * call.tensors[0].abs().nan_to_num(1, 1).clamp(min=1)
+            return relative, absolute * _scale_of(call.tensors[0])
         return relative, absolute
 
     def _rounded_otherwise(self, call: Repeated) -> list[Any]:

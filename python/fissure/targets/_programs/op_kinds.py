@@ -62,3 +62,8 @@ LOGARITHMS_OF_SUMS = _names("_log_softmax logsumexp logcumsumexp logaddexp logad
 COMPLEMENTS_OF_SQUARES = _names("gelu_backward")
 # These multiply their operand by a function of it, and so that function's error too.
 GATED = _names("silu gelu mish hardswish")
+# These compare their operand with a limit, element by element, but lack torch's tag for that.
+UNTAGGED_POINTWISE = _names("""
+    hardtanh_backward softshrink_backward hardshrink_backward hardsigmoid_backward
+    hardswish_backward leaky_relu_backward elu_backward softplus_backward
+""")
