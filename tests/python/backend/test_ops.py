@@ -274,6 +274,15 @@ def test_exponential_units_treat_a_zero_as_eager_does(twins, alpha):
     assert not twins(units).check(x).unfused
 
 
+def test_running_statistics_in_halves_are_rounded_once(twins):
+    def update(x, mean, variance):
+        F.batch_norm(x, mean, variance, training=True)
+        return mean + 0
+
+    x = torch.tensor([[-15.875], [-2.046875]], dtype=torch.bfloat16)
+    assert not twins(update).check(x, x.new_ones(1), x.new_ones(1)).unfused
+
+
 def test_gradients_keep_a_nan(twins):
     def losses(x, y, z):
         return x.logit(), y.logit(0.25), F.smooth_l1_loss(z, torch.ones_like(z), beta=0.5)

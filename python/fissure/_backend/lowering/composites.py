@@ -16,7 +16,7 @@ from torch._subclasses import FakeTensorMode
 from torch.fx.node import map_aggregate
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from fissure._backend.builder import Builder, Tensor, Unfusible, Value, check_tensor
+from fissure._backend.builder import Builder, Tensor, Unfusible, Value, check_tensor, compute_dtype
 from fissure._backend.lowering.rules import RULES, Result
 
 Lowered: TypeAlias = Tensor | list[Tensor | None]
@@ -84,6 +84,14 @@ def _signature(x: Any) -> Hashable:
 def _is_composite(op: Any) -> bool:
     wanted = torch.Tag.pointwise in op.tags or op.overloadpacket.__name__ in _MEMORY_BOUND
     return wanted and op in decomposition_table
+
+
+def _with_wide_statistics(op: Any, args: Sequence[Any]) -> list[Any]:
+    """Torch's decomposition of a batch norm rounds a running statistic twice, and eager once."""
+    return [
+        x.to(compute_dtype(x.dtype)) if given.name.startswith("running_") and x is not None else x
+        for given, x in zip(op._schema.arguments, args, strict=False)
+    ]
 
 
 def _typed(value: Value, meta: torch.Tensor) -> Tensor:
@@ -159,7 +167,7 @@ class Lowerer:
             args, kwargs = map_aggregate((args, kwargs), stand_in)
             try:
                 with _Recorder() as recorder:
-                    result = decomposition_table[op](*args, **kwargs)
+                    result = decomposition_table[op](*_with_wide_statistics(op, args), **kwargs)
             except (RuntimeError, AssertionError) as error:
                 cause = str(error).partition("\n")[0]
                 raise Unfusible(f"torch can't decompose it: {cause}") from None
