@@ -369,6 +369,16 @@ def test_an_index_that_rounding_may_move_out_of_range_does_not_fault(device):
     fissure.check(nudged, target="mistaken:Mistaken", device="sim" if device == "cpu" else device)
 
 
+def test_an_index_error_is_a_failure_unless_rounding_explains_it():
+    statements = (
+        "y = torch.linalg.cross(x, x)\ni = y.argwhere()\n"
+        "k = torch.zeros_like(x, dtype=torch.int64)\nz = i.gather(0, k)\noutput z"
+    )
+    with pytest.raises(AssertionError, match="IndexError"):
+        check("y = x.sum(0)\noutput y", "x0.sum(0)", "[][0]")
+    check(statements, "t1.gather(0, t2)", "[][0]", data="[2, 3] uniform(-2, 2)")
+
+
 def test_zeros_for_an_unused_output_may_meet_a_nan_behind_a_write_to_an_input():
     statements = (
         "w = input f32 requires_grad\ntorch._foreach_add_([x], [w])\ny = x.sqrt()\nz = x * 2\n"

@@ -45,7 +45,7 @@ class Envelope:
         }
         self._on_gpu = any(x.is_cuda for _, x in self._eager.values())
         self._runs = self._run_again()
-        self._has_run = self.sizes_vary = False
+        self.sizes_vary = self.may_raise = False
 
     def reach(self, name: str) -> torch.Tensor:
         """Infinite for an element of which nothing can be said."""
@@ -56,21 +56,23 @@ class Envelope:
         return len(list(itertools.islice(self._runs, _RUNS_AT_ONCE))) > 0
 
     def _run_again(self) -> Iterator[None]:
-        ops = 0
+        ops, has_spread = 0, False
         for run in range(_MOST_RUNS):
             if run >= _FEWEST_RUNS and ops > _MOST_OPS:
                 break
             jitter = Jitter(self._contract, run, _AMPLITUDES[run % len(_AMPLITUDES)])
             # A compiled backward pass gives zeros to the outputs that have no gradient, and a zero
             # times an infinity is a NaN.
-            self._add(jitter, jitter.flushed, fills_in_zeros=run % 3 == 1)
+            has_run = self._add(jitter, jitter.flushed, fills_in_zeros=run % 3 == 1)
+            has_spread |= has_run and jitter.moves_all
+            self.may_raise |= not has_run
             ops += jitter.ops
             if run < 2 and jitter.met_halves and not self._contract.rounds_casts:
                 with Casts() as casts:
                     self._function(*self._setup.start().inputs)
-                self._add(unrounded(casts), as_single, fills_in_zeros=run == 1)
+                has_spread |= self._add(unrounded(casts), as_single, fills_in_zeros=run == 1)
             yield
-        if not self._has_run:  # Without a spread, nothing can be called wrong.
+        if not has_spread:  # Without a spread, nothing can be called wrong.
             for reach in self._reach.values():
                 reach.fill_(torch.inf)
             yield
@@ -83,14 +85,14 @@ class Envelope:
         mode: contextlib.AbstractContextManager[Any],
         convert: Callable[[torch.Tensor], torch.Tensor],
         fills_in_zeros: bool,
-    ) -> None:
+    ) -> bool:
+        """Whether the run came to its end."""
         try:
             seen = self._setup.start(convert)
             with CheckedIndices() if self._on_gpu else contextlib.nullcontext(), mode:
                 seen.finish(self._function, fills_in_zeros)
         except (RuntimeError, IndexError, ValueError):  # An index or a matrix has left its domain.
-            return
-        self._has_run = True
+            return False
         for name, _, other in seen.parts():
             if name not in self._eager:
                 continue
@@ -108,3 +110,4 @@ class Envelope:
                 limits = torch.finfo(dtype if dtype.itemsize >= 4 else torch.float32)
                 distance = distance.masked_fill(distance > limits.max * limits.eps, torch.inf)
             self._reach[name] = self._reach[name].maximum(distance.where(differ(other, eager), 0))
+        return True

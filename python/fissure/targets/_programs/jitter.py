@@ -74,6 +74,7 @@ class Jitter(TorchDispatchMode):
         self._snaps = {2: 1, 5: 0.5}.get(seed % 6, 0)
         # An op may also round just as eager's does, and only a later one otherwise.
         self._spares = seed % 12 == 8
+        self.moves_all = not (self._snaps or self._spares)
         self.ops = 0
         self.met_halves = False
 

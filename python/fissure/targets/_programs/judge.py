@@ -17,6 +17,8 @@ from fissure.targets._programs.finding import Wrong
 from fissure.targets._programs.observation import Observation, Setup, differentiate
 from fissure.targets._programs.values import check_values
 
+_UNJUDGED: Message = {"elements": 1, "unjudged": 1}
+
 
 def require_operators(functions: Sequence[str]) -> None:
     """A case may come from a stranger, and must call nothing but operators on tensors."""
@@ -52,7 +54,12 @@ class Judge:
 
     def judge(self, compiled: Call, trial: "Trial") -> Message:
         torch.manual_seed(0)
-        trial.actual.finish(compiled)
+        try:
+            trial.actual.finish(compiled)
+        except IndexError:
+            if not trial.rounding_may_raise():
+                raise
+            return _UNJUDGED
         return trial.with_draws(self.draws, compiled) if self.draws else trial.verdict()
 
 
@@ -75,6 +82,14 @@ class Trial:
         return [(trial.verdict(), []) for trial in trials]
 
     @untraced()
+    def rounding_may_raise(self) -> bool:
+        """Whether eager too fails if it rounds otherwise, which can move an index or a size."""
+        envelope = Envelope(self._setup, self._plain, self._eager, self._contract)
+        while not envelope.may_raise and envelope.widen():
+            pass
+        return envelope.may_raise
+
+    @untraced()
     def verdict(self, draws: int = 0) -> Message:
         envelope = Envelope(self._setup, self._plain, self._eager, self._contract)
         try:
@@ -86,7 +101,7 @@ class Trial:
                     pass
                 if not envelope.sizes_vary:
                     raise
-                return {"elements": 1, "unjudged": 1}
+                return _UNJUDGED
             counts = check_values(self.actual, self._eager, envelope)
             structure.check_aliases(self.actual, self._eager, self._contract, draws)
             structure.check_layouts(self.actual, self._eager, self._contract)
