@@ -370,13 +370,14 @@ def test_an_index_that_rounding_may_move_out_of_range_does_not_fault(device):
 
 
 def test_an_index_error_is_a_failure_unless_rounding_explains_it():
-    statements = (
-        "y = torch.linalg.cross(x, x)\ni = y.argwhere()\n"
-        "k = torch.zeros_like(x, dtype=torch.int64)\nz = i.gather(0, k)\noutput z"
-    )
+    def check_raising(first):
+        statements = f"k = input i64\ny = {first}\ni = y.argwhere()\nz = i.gather(0, k)\noutput z"
+        data = "[3, 3] uniform(-2, 2)\nk = [1, 2] values(0)"
+        check(statements, "t1.gather(0, x1)", "[][0]", data=data)
+
     with pytest.raises(AssertionError, match="IndexError"):
-        check("y = x.sum(0)\noutput y", "x0.sum(0)", "[][0]")
-    check(statements, "t1.gather(0, t2)", "[][0]", data="[2, 3] uniform(-2, 2)")
+        check_raising("x.exp()")
+    check_raising("torch.linalg.cross(x, x)")
 
 
 def test_zeros_for_an_unused_output_may_meet_a_nan_behind_a_write_to_an_input():
