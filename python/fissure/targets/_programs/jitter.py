@@ -232,6 +232,8 @@ class Jitter(TorchDispatchMode):
                     whole = y.double().round()
                     z = whole.where((y.double() - whole).abs() <= REACH * (z - y.double()).abs(), z)
                 if undecided:
-                    z = torch.where(z.isinf(), torch.nan, z.where(~undecided[i].isnan(), 1))
+                    # One formula may lose an infinity, and another only avoid eager's NaNs.
+                    is_lost = z.isinf() & self._happens(0.75)
+                    z = torch.where(is_lost, torch.nan, z.where(~undecided[i].isnan(), 1))
                 others[i] = exact[i].where(is_exact[i], z) if exact else z
         return others
