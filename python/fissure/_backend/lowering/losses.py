@@ -13,6 +13,11 @@ MEAN = 1
 (_LEAST_VARIANCE,) = struct.unpack("f", struct.pack("f", 1e-12))
 
 
+def _per_element(out: Result, y: Value, reduction: int) -> Value:
+    """A mean shares its gradient among the elements."""
+    return y / out.take(math.prod(out.shape)) if reduction == MEAN else y
+
+
 @lowers(aten.binary_cross_entropy_backward.default)
 def binary_cross_entropy_backward(
     out: Result,
@@ -30,7 +35,7 @@ def binary_cross_entropy_backward(
     )
     if weight is not None:
         y = y * weight
-    return y / out.take(math.prod(out.shape)) if reduction == MEAN else y
+    return _per_element(out, y, reduction)
 
 
 @lowers(aten.soft_margin_loss_backward.default)
@@ -41,7 +46,7 @@ def soft_margin_loss_backward(
     sign = out.take(target).apply("neg")
     odds = (sign * out.take(x)).apply("exp")
     y = out.take(gradient) * sign * (odds / (odds + 1))
-    return y / out.take(math.prod(out.shape)) if reduction == MEAN else y
+    return _per_element(out, y, reduction)
 
 
 @lowers(aten.smooth_l1_loss_backward.default)
@@ -52,4 +57,4 @@ def smooth_l1_loss_backward(
     error = out.take(x) - out.take(target)
     slope = error.apply("abs").apply("ge", beta).where(error.apply("sign"), error / beta)
     y = out.take(gradient) * slope
-    return y / out.take(math.prod(out.shape)) if reduction == MEAN else y
+    return _per_element(out, y, reduction)

@@ -55,6 +55,12 @@ class Envelope:
         """Makes a few more runs. False once there are enough."""
         return len(list(itertools.islice(self._runs, _RUNS_AT_ONCE))) > 0
 
+    def widen_until(self, holds: Callable[[], bool]) -> bool:
+        """False if the runs end first."""
+        while not holds() and self.widen():
+            pass
+        return holds()
+
     def _run_again(self) -> Iterator[None]:
         ops, has_spread = 0, False
         for run in range(_MOST_RUNS):

@@ -85,9 +85,7 @@ class Trial:
     def rounding_may_raise(self) -> bool:
         """Whether eager too fails if it rounds otherwise, which can move an index or a size."""
         envelope = Envelope(self._setup, self._plain, self._eager, self._contract)
-        while not envelope.may_raise and envelope.widen():
-            pass
-        return envelope.may_raise
+        return envelope.widen_until(lambda: envelope.may_raise)
 
     @untraced()
     def verdict(self, draws: int = 0) -> Message:
@@ -97,9 +95,7 @@ class Trial:
                 structure.check_types(self.actual, self._eager)
             except Wrong:
                 # A size that depends on the data may depend on its rounding too.
-                while not envelope.sizes_vary and envelope.widen():
-                    pass
-                if not envelope.sizes_vary:
+                if not envelope.widen_until(lambda: envelope.sizes_vary):
                     raise
                 return _UNJUDGED
             counts = check_values(self.actual, self._eager, envelope)
