@@ -22,6 +22,7 @@ from fissure._backend.nodes import (
     name_of,
     op_of,
     operand,
+    reads_storage,
     results_of,
     tensors_of,
     traced,
@@ -71,7 +72,7 @@ def _laid_out(x: torch.Tensor, order: list[int]) -> torch.Tensor:
 
 def _with_visible_strides(graph: Graph) -> set[Node]:
     """The tensors whose strides the caller sees, or that an op counts on."""
-    strided = [operand(x) for x in graph.nodes if op_of(x) and "as_strided" in name_of(x)]
+    strided = [operand(x) for x in graph.nodes if reads_storage(x)]
     return {base_of(x) for x in [*results_of(graph), *strided] if isinstance(x, Node)}
 
 

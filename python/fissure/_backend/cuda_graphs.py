@@ -1,18 +1,28 @@
 """`mode="reduce-overhead"`: replaying compiled graphs through torch's CUDA graph trees."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch._guards import TracingContext
-from torch._inductor.cudagraph_trees import cudagraphify_impl, get_manager
+from torch._inductor.cudagraph_trees import cudagraphify, get_manager
 from torch._inductor.cudagraph_utils import get_placeholder_info
 from torch._inductor.utils import get_first_incompatible_cudagraph_node
 from torch.fx import GraphModule
 
 from fissure._backend.compiled_fusion import Boxed
 from fissure._backend.layouts import overlaps_itself
-from fissure._backend.nodes import base_of, name_of, results_of, tensors_of, traced, written_by
+from fissure._backend.nodes import (
+    base_of,
+    name_of,
+    operand,
+    reads_storage,
+    results_of,
+    tensors_of,
+    traced,
+    written_by,
+)
 from fissure._backend.report import GraphReport
 
 
@@ -27,6 +37,9 @@ def _obstacle(module: GraphModule) -> str | None:
             x.op == "get_attr" and traced(x) is None for x in node.all_input_nodes
         ):
             return f"{name_of(node)} runs graphs of its own"
+        # A CUDA graph reads a copy of each input, which has nothing else of its storage.
+        if reads_storage(node) and base_of(operand(node)).op == "placeholder":
+            return f"{name_of(node)} reads the storage of an input"
     for node in module.graph.find_nodes(op="placeholder"):
         if isinstance(traced(node), torch.SymFloat | torch.SymBool):
             return "an input is a number that may change"
@@ -35,19 +48,31 @@ def _obstacle(module: GraphModule) -> str | None:
     return None
 
 
+def _for_each_shape(record: Callable[[list[Any]], tuple[Boxed, Any]], numbers: list[int]) -> Boxed:
+    """The inputs at `numbers` fix every size and stride that may vary.
+
+    torch's `cudagraphify_impl` does the same, but it copies misaligned inputs for Triton's sake,
+    and so loses a write to one.
+    """
+    replays: dict[tuple[int, ...], Boxed] = {}
+
+    def run(inputs: list[Any]) -> Any:
+        key = tuple(inputs[i] for i in numbers)
+        if replay := replays.get(key):
+            return replay(inputs)
+        replays[key], results = record(inputs)
+        return results
+
+    return run
+
+
 class CudaGraphs:
     """For the graphs of one frame. A backward graph is captured only if its forward graph is."""
 
     def __init__(self) -> None:
         self._device: int | None = None
 
-    def capture(
-        self,
-        run: Boxed,
-        module: GraphModule,
-        inputs: Sequence[Any],
-        report: GraphReport,
-    ) -> Boxed:
+    def capture(self, run: Boxed, module: GraphModule, report: GraphReport) -> Boxed:
         is_backward = report.kind == "backward"
         if is_backward and self._device is None:
             report.uncaptured = "the forward graph has none"
@@ -63,10 +88,10 @@ class CudaGraphs:
         else:
             static = TracingContext.get().fw_metadata.static_input_indices  # type: ignore[union-attr]
         self._device = next(x.device.index for n in module.graph.nodes for x in tensors_of(n))
-        return cudagraphify_impl(
+        record = functools.partial(
+            cudagraphify,
             run,
-            list(inputs),
-            static,
+            static_input_idxs=static,
             device_index=self._device,
             is_backward=is_backward,
             is_inference=report.kind == "inference",
@@ -74,6 +99,10 @@ class CudaGraphs:
             placeholders=tuple(get_placeholder_info(module.graph)),
             mutated_input_idxs=tuple(i for i, node in enumerate(placeholders) if node in written),
         )
+        numbers = [
+            i for i, node in enumerate(placeholders) if isinstance(traced(node), torch.SymInt)
+        ]
+        return _for_each_shape(record, numbers)
 
     def _announcing_backward(self, run: Boxed) -> Boxed:
         """The trees keep a forward graph's results until they learn that its backward has run."""

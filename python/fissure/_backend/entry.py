@@ -72,7 +72,7 @@ def _compile(
     cuda_graphs: CudaGraphs,
     kind: str,
     module: GraphModule,
-    inputs: Sequence[Any],
+    _inputs: Sequence[Any],
 ) -> Boxed:
     fake_mode = _fake_mode_of(module)
     if kind == "inference":  # The other two come from the partitioner.
@@ -85,7 +85,7 @@ def _compile(
     report = GraphReport(kind)
     run, fusions = generate(module, Lowerer(fake_mode), settings.compiler._lower(), report)
     if settings.cuda_graphs:
-        run = cuda_graphs.capture(run, module, inputs, report)
+        run = cuda_graphs.capture(run, module, report)
     if settings.explain:
         settings.explain(report)
     boxed = checking_indices(run, fusions)

@@ -71,6 +71,11 @@ def base_of(node: Node) -> Node:
     return node
 
 
+def reads_storage(node: Node) -> bool:
+    """Whether it addresses its operand's storage by strides of its own."""
+    return op_of(node) is not None and "as_strided" in name_of(node)
+
+
 def written_by(node: Node) -> Iterator[Node]:
     op = op_of(node)
     if op is None:

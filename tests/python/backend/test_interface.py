@@ -101,6 +101,45 @@ def test_reduce_overhead_replays_cuda_graphs():
 
 
 @needs_gpu
+def test_cuda_graphs_are_recorded_for_each_shape():
+    model, twin = _models()
+    compiled = torch.compile(model, backend="fissure", mode="reduce-overhead", dynamic=True)
+    for rows in (16, 16, 16, 24, 24, 24, 16, 24):
+        x = torch.randn(rows, 8, device="cuda")
+        _step(twin, x)
+        with torch.profiler.profile() as profile:
+            _step(compiled, x)
+    assert sum(event.name == "cudaGraphLaunch" for event in profile.events()) == 2
+    torch.testing.assert_close(model.state_dict(), twin.state_dict(), rtol=1e-4, atol=1e-4)
+
+
+@needs_gpu
+def test_cuda_graphs_follow_an_integer_that_changes():
+    add = torch.compile(lambda x, n: x + n, backend="fissure", mode="reduce-overhead")
+    x = torch.zeros(2, device="cuda")
+    for n in (2, 3, 3, 3, 4, 5, 3):
+        assert add(x, n).tolist() == [n, n]
+
+
+@needs_gpu
+def test_cuda_graphs_keep_a_write_to_a_misaligned_input():
+    increment = torch.compile(lambda x: x.add_(1) * 2, backend="fissure", mode="reduce-overhead")
+    for start in (0, 0, 0, 1, 1):
+        x = torch.zeros(9, device="cuda")[start : start + 8]
+        increment(x)
+        assert x.tolist() == [1] * 8
+
+
+@needs_gpu
+def test_cuda_graphs_leave_out_what_reads_around_an_input():
+    whole = torch.compile(
+        lambda x: x.as_strided([2], [1], 0) + 1, backend="fissure", mode="reduce-overhead"
+    )
+    for _ in range(3):
+        assert whole(torch.arange(8.0, device="cuda")[4:]).tolist() == [1, 2]
+
+
+@needs_gpu
 def test_a_whole_step_can_be_captured():
     model, twin = _models()
     compiled = torch.compile(model, backend="fissure")
