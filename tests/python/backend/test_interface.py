@@ -74,6 +74,24 @@ def test_cpu_tensors_run_without_a_cuda_graph():
     assert "no CUDA graph: not all of its tensors are on one GPU" in str(reports[0])
 
 
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (torch.linalg.eigvalsh, "aten._linalg_eigh waits for the GPU"),
+        (torch.histc, "aten.histc waits for the GPU"),
+        (lambda x: x.as_strided([2], [1], 0) + 1, "aten.as_strided reads the storage of an input"),
+    ],
+)
+def test_the_report_names_the_op_that_rules_out_a_cuda_graph(function, reason):
+    reports = []
+    options = {"cuda_graphs": True, "explain": reports.append}
+    compiled = torch.compile(lambda x: function(x), backend="fissure", options=options)
+    x = torch.eye(3, device="cuda" if torch.cuda.is_available() else "cpu")[1:, 1:]
+    for _ in range(3):
+        torch.testing.assert_close(compiled(x), function(x))
+    assert f"no CUDA graph: {reason}" in str(reports[0])
+
+
 def _models():
     model = nn.Sequential(nn.Linear(8, 8), nn.BatchNorm1d(8), nn.GELU(), nn.Linear(8, 8)).cuda()
     return model, copy.deepcopy(model)
