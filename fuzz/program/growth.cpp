@@ -10,14 +10,21 @@ namespace {
 
 using corpus::TensorArgument;
 
-// The same program with other sizes, layouts, numbers or data, which a compiled graph must either
-// serve or guard against.
-void vary(Choices& choices, const ProgramSwarm& swarm, Draft& draft) {
+// Adds a call that differs from the last only in its data.
+void repeat_call(Draft& draft) {
   draft.calls.push_back(DraftCall(draft.calls.back()));
+  for (corpus::Storage& storage : draft.calls.back().storages)
+    storage.data.seed += storage.data.kind == corpus::Data::Kind::Values ? 0 : 1;
+  for (DraftNode& node : draft.nodes)
+    node.arguments.push_back(corpus::Argument(node.arguments.back()));
+}
+
+// Gives the last call other sizes, layouts or numbers, which a compiled graph must either serve or
+// guard against.
+void vary_call(Choices& choices, const ProgramSwarm& swarm, Draft& draft) {
   std::vector<corpus::Storage>& storages = draft.calls.back().storages;
   Dims sizes;
-  for (DraftNode& node : draft.nodes) {
-    node.arguments.push_back(corpus::Argument(node.arguments.back()));
+  for (const DraftNode& node : draft.nodes) {
     if (const auto* tensor = std::get_if<TensorArgument>(&node.arguments.back()))
       std::ranges::copy(tensor->sizes, std::back_inserter(sizes));
   }
@@ -27,10 +34,7 @@ void vary(Choices& choices, const ProgramSwarm& swarm, Draft& draft) {
       std::max<std::int64_t>(choices.one_of<std::int64_t>({old_size + 1, 2 * old_size, old_size - 1,
                                                            old_size / 2, old_size + 7, 1}),
                              1);
-  for (corpus::Storage& storage : storages) {
-    storage.data.seed += storage.data.kind == corpus::Data::Kind::Values ? 0 : 1;
-    storage.elements = 0;
-  }
+  for (corpus::Storage& storage : storages) storage.elements = 0;
   for (DraftNode& node : draft.nodes) {
     auto* tensor = std::get_if<TensorArgument>(&node.arguments.back());
     if (tensor == nullptr) {
@@ -112,11 +116,16 @@ std::optional<corpus::Case> grow_program(
     corpus::Case result = assemble(builder.draft);
     const auto statements = std::ssize(result.program->statements);
     if (statements == 0 || statements > settings.max_ops || !is_defined(result)) continue;
-    // Each further call may cost the target a compilation.
-    const int calls = std::min(settings.max_calls, 1 + choices.weighted({13, 5, 2}));
+    // Under a mode of torch.compile, three like calls warm up, record and replay a CUDA graph.
+    const bool has_mode = builder.draft.style.contains("mode");
+    const int alike = has_mode ? 3 : 1;
+    // Each varied call may cost the target a compilation.
+    const int varied = has_mode ? choices.weighted({1, 2, 2}) : choices.weighted({13, 5, 2});
+    const int calls = std::min(settings.max_calls, alike + varied);
     for (int tries = 0; tries < 2 * calls && std::ssize(result.calls) < calls; ++tries) {
       Draft draft = draft_of(result);
-      vary(choices, swarm, draft);
+      repeat_call(draft);
+      if (std::ssize(result.calls) >= alike) vary_call(choices, swarm, draft);
       if (corpus::Case longer = assemble(draft); is_defined(longer)) result = std::move(longer);
     }
     return result;

@@ -21,6 +21,15 @@ void expect_defined(const Case& test_case) {
     ASSERT_EQ(validity_of(*test_case.program, call), Validity::Defined) << print_case(test_case);
 }
 
+std::vector<Dims> layouts_of(const corpus::Call& call) {
+  std::vector<Dims> layouts;
+  for (const corpus::Argument& argument : call.arguments) {
+    if (const auto* tensor = std::get_if<corpus::TensorArgument>(&argument))
+      layouts.insert(layouts.end(), {tensor->sizes, tensor->strides, {tensor->offset}});
+  }
+  return layouts;
+}
+
 TEST(ProgramGenerator, EagerAcceptsEveryRow) {
   EXPECT_GE(program_ops().size(), 300);
   const GeneratorSettings settings;
@@ -36,6 +45,25 @@ TEST(ProgramGenerator, EagerAcceptsEveryRow) {
       EXPECT_TRUE(is_accepted) << row.text;
     }
   }
+}
+
+TEST(ProgramGenerator, AModeGetsTheLikeCallsThatReplayACudaGraph) {
+  GeneratorSettings settings;
+  settings.program_styles["mode"] = {"reduce-overhead"};
+  int replayed = 0;
+  int varied_later = 0;
+  for (int i = 0; i < 100; ++i) {
+    const Case test_case = generated(i, settings);
+    expect_defined(test_case);
+    const std::vector<corpus::Call>& calls = test_case.calls;
+    if (calls.size() < 3) continue;  // Its other data was undefined.
+    EXPECT_EQ(layouts_of(calls[1]), layouts_of(calls[0]));
+    EXPECT_EQ(layouts_of(calls[2]), layouts_of(calls[0]));
+    ++replayed;
+    varied_later += layouts_of(calls.back()) != layouts_of(calls[0]) ? 1 : 0;
+  }
+  EXPECT_GE(replayed, 90);
+  EXPECT_GE(varied_later, 30);
 }
 
 TEST(ProgramGenerator, ProgramsAreDefinedAndReadBackAndReachEveryTrait) {
