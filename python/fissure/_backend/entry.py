@@ -20,6 +20,7 @@ from fissure._backend.nodes import tensors_of
 from fissure._backend.report import GraphReport
 from fissure._backend.rewrites import rewrite
 from fissure._backend.rewrites.in_place import write_in_place
+from fissure._backend.rewrites.returned_views import detach_returned_views
 from fissure._backend.rewrites.saved_inputs import save_old_values
 from fissure._backend.rewrites.twins import separate_twins
 from fissure._backend.settings import Settings, settings_from
@@ -64,6 +65,7 @@ def _partition(joint: GraphModule, inputs: Any, **keywords: Any) -> tuple[GraphM
     rewrite(joint, fake_mode)
     forward, backward = min_cut_rematerialization_partition(joint, inputs, **keywords)
     save_old_values(forward.graph, keywords["num_fwd_outputs"], fake_mode)
+    detach_returned_views(forward.graph, keywords["num_fwd_outputs"], fake_mode)
     return forward, backward
 
 
