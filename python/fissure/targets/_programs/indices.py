@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
+
+from fissure.targets._programs.interposer import Interposer
 
 _INDEX_PARAMETERS = {"index", "indices", "target"}
 
@@ -14,13 +15,10 @@ def _on_host(x: Any) -> Any:
     return x.to("cpu", copy=True) if isinstance(x, torch.Tensor) else x
 
 
-class CheckedIndices(TorchDispatchMode):
+class CheckedIndices(Interposer):
     """Tries each op that takes indices on the CPU first, where a bad one only raises."""
 
-    def __torch_dispatch__(
-        self, op: Any, types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        kwargs = kwargs or {}
+    def call(self, op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         named = zip(op._schema.arguments, args, strict=False)
         indices = tree_leaves([x for parameter, x in named if parameter.name in _INDEX_PARAMETERS])
         if any(

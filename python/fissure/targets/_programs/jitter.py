@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from fissure.targets import Contract
 from fissure.targets._programs import op_kinds
+from fissure.targets._programs.interposer import Interposer
 from fissure.targets._programs.repeated import (
     Repeated,
     as_probability,
@@ -63,7 +63,7 @@ def _signs_its_zeros(name: str, args: Sequence[Any]) -> bool:
     return name in op_kinds.SIGNED_ARITHMETIC | op_kinds.CASTS and not is_identity
 
 
-class Jitter(TorchDispatchMode):
+class Jitter(Interposer):
     def __init__(self, contract: Contract, seed: int, amplitude: float) -> None:
         super().__init__()
         self._contract, self._amplitude = contract, amplitude
@@ -100,10 +100,7 @@ class Jitter(TorchDispatchMode):
             x,
         )
 
-    def __torch_dispatch__(
-        self, op: Any, types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        kwargs = kwargs or {}
+    def call(self, op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         name = _name_of(op, args, kwargs)
         if name == "binary_cross_entropy":  # It raises if its operand has been moved past 1.
             args = [as_probability(args[0]), *args[1:]]
@@ -208,8 +205,11 @@ class Jitter(TorchDispatchMode):
         factor = 1 + torch.finfo(call.first.dtype).eps * float(self._noise(torch.tensor(0.0)))
         squares = self._changes_formulas and call.name in op_kinds.SQUARING
 
+        # A mean of subnormals is rounded by a whole step, which the op may then magnify.
+        tiny = torch.finfo(call.inner_dtype()).tiny if call.name in op_kinds.SQUARING else 0
+
         def moved(x: torch.Tensor) -> torch.Tensor:
-            y = self._moved(x, inner)
+            y = self._moved(x, inner, tiny=tiny)
             if self._changes_formulas and call.name in op_kinds.MULTIPLY_ADDS:
                 return _overflowed(y, torch.finfo(call.inner_dtype()).max / 16)
             return _squarable(y, call.inner_dtype()) if squares and x is call.tensors[0] else y

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from fissure.targets._programs import op_kinds
+from fissure.targets._programs.interposer import Interposer
 from fissure.targets._programs.repeated import is_inexact
 
 
@@ -27,11 +27,8 @@ def _with_gaps(x: Any) -> Any:
     return torch.stack([x, x], -1)[..., 0] if isinstance(x, torch.Tensor) else x
 
 
-class ScalarLoops(TorchDispatchMode):
-    def __torch_dispatch__(
-        self, op: Any, types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        kwargs = kwargs or {}
+class ScalarLoops(Interposer):
+    def call(self, op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         # While torch resolves a lazy conjugation or negation, a copy of ours would lose it.
         is_lazy = any(is_inexact(x) and (x.is_conj() or x.is_neg()) for x in tree_leaves(args))
         if is_lazy or not _is_pointwise(op):

@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
+
+from fissure.targets._programs.interposer import Interposer
 
 # These give their operand itself if it has the dtype already.
 _CASTS = ("to", "type", "type_as", "float", "half", "bfloat16")
@@ -49,13 +50,11 @@ class Casts(TorchFunctionMode):
         return args[0] if copied else result.clone()
 
 
-class _Singles(TorchDispatchMode):
-    def __torch_dispatch__(
-        self, op: Any, types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
+class _Singles(Interposer):
+    def call(self, op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if op is torch.ops.aten.view.dtype:
             raise RuntimeError("the bits of a half are not those of a float")
-        args, kwargs = tree_map(lambda x: torch.float32 if is_half(x) else x, (args, kwargs or {}))
+        args, kwargs = tree_map(lambda x: torch.float32 if is_half(x) else x, (args, kwargs))
         return op(*args, **kwargs)
 
 
