@@ -29,9 +29,9 @@ REACH = 4
 """A result passes within this many times the farthest that jitter has moved it."""
 
 
-def _overflowed(x: torch.Tensor, limit: float) -> torch.Tensor:
-    """NaN past `limit`. An infinity stays, so that a later op can still meet it."""
-    return x.masked_fill((x.abs() > limit) & x.isfinite(), torch.nan)
+def _overflowed(x: torch.Tensor, limit: float, factor: float = math.nan) -> torch.Tensor:
+    """Scaled past `limit`. An infinity stays, so that a later op can still meet it."""
+    return torch.where((x.abs() > limit) & x.isfinite(), x * factor, x)
 
 
 def _squarable(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
@@ -70,6 +70,7 @@ class Jitter(Interposer):
         self._generator = torch.Generator().manual_seed(seed)
         self._flushes = not contract.keeps_subnormals and seed % 2 == 1
         self._changes_formulas = seed % 4 >= 2
+        self._loses_overflows = seed % 4 == 2
         # The share of ops that snap to whole numbers. A later op may need its noise all the same.
         self._snaps = {2: 1, 5: 0.5}.get(seed % 6, 0)
         # An op may also round just as eager's does, and only a later one otherwise.
@@ -138,6 +139,8 @@ class Jitter(Interposer):
         if self._changes_formulas and name in ("prod", "cumprod"):
             overflows = call.may_overflow()
             return [other.masked_fill(overflows, torch.nan) for other in others]
+        if self._changes_formulas and name in op_kinds.SUMS and call.has_real_infinity():
+            return [other.masked_fill(call.may_lose_an_infinity(), torch.nan) for other in others]
         return others
 
     def _overwrite(self, y: Any, other: Any, keeps_signs: bool) -> None:
@@ -211,7 +214,9 @@ class Jitter(Interposer):
         def moved(x: torch.Tensor) -> torch.Tensor:
             y = self._moved(x, inner, tiny=tiny)
             if self._changes_formulas and call.name in op_kinds.MULTIPLY_ADDS:
-                return _overflowed(y, torch.finfo(call.inner_dtype()).max / 16)
+                # A NaN says that any result may come, but an op such as fmax ignores it.
+                scale = math.nan if self._loses_overflows else (1, math.inf)[self._happens(0.5)]
+                return _overflowed(y, torch.finfo(call.inner_dtype()).max / 16, scale)
             return _squarable(y, call.inner_dtype()) if squares and x is call.tensors[0] else y
 
         others = [*exact] if exact and call.name in op_kinds.CASTS else call.run(moved, factor)
@@ -234,6 +239,8 @@ class Jitter(Interposer):
                 if undecided:
                     # One formula may lose an infinity, and another only avoid eager's NaNs.
                     is_lost = z.isinf() & self._happens(0.75)
-                    z = torch.where(is_lost, torch.nan, z.where(~undecided[i].isnan(), 1))
+                    z = torch.where(
+                        is_lost, torch.nan, z.where(~undecided[i].isnan(), self._noise(z))
+                    )
                 others[i] = exact[i].where(is_exact[i], z) if exact else z
         return others

@@ -77,6 +77,9 @@ class Repeated:
     def _has_infinity(self) -> bool:
         return any(is_inexact(x) and x.isinf().any() for x in self.tensors)
 
+    def has_real_infinity(self) -> bool:
+        return not any(x.is_complex() for x in [self.first, *self.tensors]) and self._has_infinity()
+
     def inner_dtype(self) -> torch.dtype:
         """What its steps may be rounded to."""
         dtype: torch.dtype = self.first.dtype
@@ -143,6 +146,17 @@ class Repeated:
         largest = self.run(lambda x: x.abs().clamp(min=1).to(x.dtype))[0]
         overflows: torch.Tensor = largest.abs() > torch.finfo(self.inner_dtype()).max
         return overflows
+
+    def may_lose_an_infinity(self) -> torch.Tensor:
+        """Of a sum: where it is infinite, and its finite terms may overflow the other way first."""
+        limit = torch.finfo(self.inner_dtype()).max
+        if self.name == "mean":
+            limit /= max(self.tensors[0].numel() // max(self.first.numel(), 1), 1)
+        rising = self.run(lambda x: x.nan_to_num(0, 0, 0).clamp(min=0))[0]
+        falling = self.run(lambda x: x.nan_to_num(0, 0, 0).clamp(max=0))[0]
+        return torch.where(
+            self.first.isposinf(), falling < -limit, self.first.isneginf() & (rising > limit)
+        )
 
     def without_nans(self) -> list[Any]:
         """A NaN here is the formula's own. Any other was handed on, as every formula must."""
