@@ -106,23 +106,13 @@ def _step(model, x):
 
 
 @needs_gpu
-def test_reduce_overhead_replays_cuda_graphs():
+@pytest.mark.parametrize(
+    ("dynamic", "batches"), [(None, [16] * 5), (True, [16, 16, 16, 24, 24, 24, 16, 24])]
+)
+def test_reduce_overhead_replays_cuda_graphs(dynamic, batches):
     model, twin = _models()
-    compiled = torch.compile(model, backend="fissure", mode="reduce-overhead")
-    for _ in range(5):
-        x = torch.randn(16, 8, device="cuda")
-        _step(twin, x)
-        with torch.profiler.profile() as profile:
-            _step(compiled, x)
-    assert sum(event.name == "cudaGraphLaunch" for event in profile.events()) == 2
-    torch.testing.assert_close(model.state_dict(), twin.state_dict(), rtol=1e-4, atol=1e-4)
-
-
-@needs_gpu
-def test_cuda_graphs_are_recorded_for_each_shape():
-    model, twin = _models()
-    compiled = torch.compile(model, backend="fissure", mode="reduce-overhead", dynamic=True)
-    for rows in (16, 16, 16, 24, 24, 24, 16, 24):
+    compiled = torch.compile(model, backend="fissure", mode="reduce-overhead", dynamic=dynamic)
+    for rows in batches:
         x = torch.randn(rows, 8, device="cuda")
         _step(twin, x)
         with torch.profiler.profile() as profile:
