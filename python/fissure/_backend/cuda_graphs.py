@@ -1,7 +1,6 @@
 """`mode="reduce-overhead"`: replaying compiled graphs through torch's CUDA graph trees."""
 
 import functools
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,63 +8,12 @@ import torch
 from torch._guards import TracingContext
 from torch._inductor.cudagraph_trees import cudagraphify, get_manager
 from torch._inductor.cudagraph_utils import get_placeholder_info
-from torch._inductor.utils import get_first_incompatible_cudagraph_node
-from torch.fx import GraphModule, Node
+from torch.fx import GraphModule
 
+from fissure._backend.capture_obstacles import obstacle_to_capture
 from fissure._backend.compiled_fusion import Boxed
-from fissure._backend.layouts import overlaps_itself
-from fissure._backend.nodes import (
-    base_of,
-    name_of,
-    operand,
-    reads_storage,
-    results_of,
-    tensors_of,
-    traced,
-    written_by,
-)
+from fissure._backend.nodes import base_of, results_of, tensors_of, traced, written_by
 from fissure._backend.report import GraphReport
-
-#: ATen ops that may wait for the GPU, which torch does not list as such. The factorizations read a
-#: status or run partly on the host, and the others read a bound, a count or a length.
-_WAITING_OPS = re.compile(
-    r"""aten\.(
-      _?linalg_(?!vector_norm|_powsum|cross).* | _?cholesky.* | geqrf | ormqr | triangular_solve
-    | histc | isin | mode | nanmedian | normal | segment_reduce | _segment_reduce_backward
-    | _ctc_loss.* | _cudnn_ctc_loss | _embedding_bag.*_backward | embedding_renorm_?
-    )""",
-    re.VERBOSE,
-)
-
-
-def _obstacle_in(node: Node) -> str | None:
-    if _WAITING_OPS.fullmatch(name_of(node)):
-        return "waits for the GPU"
-    if isinstance(node.target, torch._ops.HigherOrderOperator) and any(
-        x.op == "get_attr" and traced(x) is None for x in node.all_input_nodes
-    ):
-        return "runs graphs of its own"
-    # A CUDA graph reads a copy of each input, which has nothing else of its storage.
-    if reads_storage(node) and base_of(operand(node)).op == "placeholder":
-        return "reads the storage of an input"
-    return None
-
-
-def _obstacle(module: GraphModule) -> str | None:
-    if node := get_first_incompatible_cudagraph_node(module):
-        return f"{name_of(node)} can't be captured"
-    for node in module.graph.nodes:
-        if reason := _obstacle_in(node):
-            return f"{name_of(node)} {reason}"
-    devices = {x.device for node in module.graph.nodes for x in tensors_of(node)}
-    if any(device.type != "cuda" for device in devices) or len(devices) != 1:
-        return "not all of its tensors are on one GPU"
-    for node in module.graph.find_nodes(op="placeholder"):
-        if isinstance(traced(node), torch.SymFloat | torch.SymBool):
-            return "an input is a number that may change"
-        if any(map(overlaps_itself, tensors_of(node))):
-            return "an input overlaps itself"
-    return None
 
 
 def _for_each_shape(record: Callable[[list[Any]], tuple[Boxed, Any]], numbers: list[int]) -> Boxed:
@@ -97,7 +45,7 @@ class CudaGraphs:
         if is_backward and self._device is None:
             report.uncaptured = "the forward graph has none"
             return run
-        report.uncaptured = _obstacle(module)
+        report.uncaptured = obstacle_to_capture(module)
         if report.uncaptured:
             return self._announcing_backward(run) if is_backward else run
 

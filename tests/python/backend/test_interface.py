@@ -79,17 +79,25 @@ def test_cpu_tensors_run_without_a_cuda_graph():
     [
         (torch.linalg.eigvalsh, "aten._linalg_eigh waits for the GPU"),
         (torch.histc, "aten.histc waits for the GPU"),
+        (lambda x: x.nonzero() * x, "aten.nonzero waits for the GPU"),
+        (lambda x: x[x > 0] * x[0], "aten.index waits for the GPU"),
         (lambda x: x.as_strided([2], [1], 0) + 1, "aten.as_strided reads the storage of an input"),
+        (lambda x: x[x[0].long()] + 1, None),
+        (lambda x: x.repeat_interleave(x.sum(0).long(), 0, output_size=2) + 1, None),
     ],
 )
 def test_the_report_names_the_op_that_rules_out_a_cuda_graph(function, reason):
     reports = []
     options = {"cuda_graphs": True, "explain": reports.append}
-    compiled = torch.compile(lambda x: function(x), backend="fissure", options=options)
+    compiled = torch.compile(
+        lambda x: function(x), backend="fissure", options=options, fullgraph=True
+    )
     x = torch.eye(3, device="cuda" if torch.cuda.is_available() else "cpu")[1:, 1:]
     for _ in range(3):
         torch.testing.assert_close(compiled(x), function(x))
-    assert f"no CUDA graph: {reason}" in str(reports[0])
+    if not reason and not x.is_cuda:
+        reason = "not all of its tensors are on one GPU"
+    assert reports[0].uncaptured == reason
 
 
 def _models():
