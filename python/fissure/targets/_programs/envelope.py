@@ -9,7 +9,7 @@ import torch
 
 from fissure.targets import Contract
 from fissure.targets._programs.indices import CheckedIndices
-from fissure.targets._programs.jitter import REACH, Jitter
+from fissure.targets._programs.jitter import REACH, Jitter, Signs
 from fissure.targets._programs.observation import Observation, Setup
 from fissure.targets._programs.repeated import wide
 from fissure.targets._programs.scalar_loops import ScalarLoops
@@ -20,6 +20,7 @@ _AMPLITUDES = (1.0, 1.0, 1 / 16, 1.0, 1 / 4)
 _RUNS_AT_ONCE = 3
 _FEWEST_RUNS, _MOST_RUNS = 24, 120
 _MOST_OPS = 2000  # In all runs together, unless the fewest need more.
+_FEWEST_WHOLE_RUNS = 3  # That move every op by its full error, and come to their end.
 
 
 def as_numbers(x: torch.Tensor) -> torch.Tensor:
@@ -62,23 +63,24 @@ class Envelope:
         return holds()
 
     def _run_again(self) -> Iterator[None]:
-        ops, has_spread = 0, False
+        ops, whole_runs = 0, 0
+        signs: Signs = {}
         for run in range(_MOST_RUNS):
             if run >= _FEWEST_RUNS and ops > _MOST_OPS:
                 break
-            jitter = Jitter(self._contract, run, _AMPLITUDES[run % len(_AMPLITUDES)])
+            jitter = Jitter(self._contract, run, _AMPLITUDES[run % len(_AMPLITUDES)], signs)
             # A compiled backward pass gives zeros to the outputs that have no gradient, and a zero
             # times an infinity is a NaN.
             has_run = self._add(jitter, jitter.flushed, fills_in_zeros=run % 3 == 1)
-            has_spread |= has_run and jitter.moves_all
+            whole_runs += has_run and jitter.moves_all
             self.may_raise |= not has_run
             ops += jitter.ops
             if run < 2 and jitter.met_halves and not self._contract.rounds_casts:
                 with Casts() as casts:
                     self._function(*self._setup.start().inputs)
-                has_spread |= self._add(unrounded(casts), as_single, fills_in_zeros=run == 1)
+                whole_runs += self._add(unrounded(casts), as_single, fills_in_zeros=run == 1)
             yield
-        if not has_spread:  # Without a spread, nothing can be called wrong.
+        if whole_runs < _FEWEST_WHOLE_RUNS:  # Without a spread, nothing can be called wrong.
             for reach in self._reach.values():
                 reach.fill_(torch.inf)
             yield

@@ -28,6 +28,9 @@ from fissure.targets._programs.unrounded import is_half
 REACH = 4
 """A result passes within this many times the farthest that jitter has moved it."""
 
+Signs = dict[tuple[int, str, torch.Size], torch.Tensor]
+"""Of what each op gave in the first run that reached it, by its position, name and sizes."""
+
 
 def _overflowed(x: torch.Tensor, limit: float, factor: float = math.nan) -> torch.Tensor:
     """Scaled past `limit`. An infinity stays, so that a later op can still meet it."""
@@ -64,9 +67,9 @@ def _signs_its_zeros(name: str, args: Sequence[Any]) -> bool:
 
 
 class Jitter(Interposer):
-    def __init__(self, contract: Contract, seed: int, amplitude: float) -> None:
+    def __init__(self, contract: Contract, seed: int, amplitude: float, signs: Signs) -> None:
         super().__init__()
-        self._contract, self._amplitude = contract, amplitude
+        self._contract, self._amplitude, self._signs = contract, amplitude, signs
         self._generator = torch.Generator().manual_seed(seed)
         self._flushes = not contract.keeps_subnormals and seed % 2 == 1
         self._changes_formulas = seed % 4 >= 2
@@ -75,7 +78,7 @@ class Jitter(Interposer):
         self._snaps = {2: 1, 5: 0.5}.get(seed % 6, 0)
         # An op may also round just as eager's does, and only a later one otherwise.
         self._spares = seed % 12 == 8
-        self.moves_all = not (self._snaps or self._spares)
+        self.moves_all = amplitude == 1 and not (self._snaps or self._spares)
         self.ops = 0
         self.met_halves = False
 
@@ -198,6 +201,12 @@ class Jitter(Interposer):
             return relative, absolute * _scale_of(call.tensors[0])
         return relative, absolute
 
+    def _cancelled(self, name: str, z: torch.Tensor, snaps: bool) -> torch.Tensor:
+        """Where the rounding of earlier ops decides the sign, it may also leave an exact zero."""
+        signs = z.sign().to(torch.int8)
+        first = self._signs.setdefault((self.ops, name, z.shape), signs)
+        return z.masked_fill(signs * first < 0, 0) if snaps else z
+
     def _rounded_otherwise(self, call: Repeated) -> list[Any]:
         """The op in 64 bits, on operands and with results that are off by a few roundings."""
         exact, is_exact = call.exact_results()
@@ -236,6 +245,8 @@ class Jitter(Interposer):
                     # Noise all but never lands on a zero, as another formula well may.
                     whole = y.double().round()
                     z = whole.where((y.double() - whole).abs() <= REACH * (z - y.double()).abs(), z)
+                if i == 0 and y.is_floating_point():
+                    z = self._cancelled(call.name, z, snaps)
                 if undecided:
                     # One formula may lose an infinity, and another only avoid eager's NaNs.
                     is_lost = z.isinf() & self._happens(0.75)
