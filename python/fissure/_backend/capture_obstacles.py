@@ -62,7 +62,13 @@ def _obstacle_in(node: Node) -> str | None:
     return None
 
 
-def obstacle_to_capture(module: GraphModule) -> str | None:
+def obstacle_to_capture(module: GraphModule, views_a_copy: bool) -> str | None:
+    """`views_a_copy` says whether the program returns a view of an input that is not static."""
+    if views_a_copy:  # AOTAutograd would take the view's offset from that of the copy.
+        return "a result is a view of an input"
+    ends = [*module.graph.find_nodes(op="placeholder"), *module.graph.output_node().all_input_nodes]
+    if any(x.is_conj() or x.is_neg() for node in ends for x in tensors_of(node)):
+        return "an input or a result is a conjugate view"  # The trees drop the bit that says so.
     if node := get_first_incompatible_cudagraph_node(module):
         return f"{name_of(node)} can't be captured"
     for node in module.graph.nodes:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch._functorch._aot_autograd.schemas import OutputType
 from torch._guards import TracingContext
 from torch._inductor.cudagraph_trees import cudagraphify, get_manager
 from torch._inductor.cudagraph_utils import get_placeholder_info
@@ -12,7 +13,7 @@ from torch.fx import GraphModule
 
 from fissure._backend.capture_obstacles import obstacle_to_capture
 from fissure._backend.compiled_fusion import Boxed
-from fissure._backend.nodes import base_of, results_of, tensors_of, traced, written_by
+from fissure._backend.nodes import base_of, is_random, results_of, tensors_of, traced, written_by
 from fissure._backend.report import GraphReport
 
 
@@ -34,6 +35,26 @@ def _for_each_shape(record: Callable[[list[Any]], tuple[Boxed, Any]], numbers: l
     return run
 
 
+def _on_stream_of_capture(replay: Boxed, device: int) -> Boxed:
+    """A capture zeroes the generator's offset on its stream, and the first replay does not wait.
+
+    On another stream, that replay may therefore repeat the first draws after the seed was set.
+    """
+
+    def run(inputs: list[Any]) -> Any:
+        manager = get_manager(device)
+        assert manager is not None
+        callers = torch.cuda.current_stream(device)
+        manager.stream.wait_stream(callers)
+        try:
+            with torch.cuda.stream(manager.stream):
+                return replay(inputs)
+        finally:
+            callers.wait_stream(manager.stream)
+
+    return run
+
+
 class CudaGraphs:
     """For the graphs of one frame. A backward graph is captured only if its forward graph is."""
 
@@ -45,16 +66,21 @@ class CudaGraphs:
         if is_backward and self._device is None:
             report.uncaptured = "the forward graph has none"
             return run
-        report.uncaptured = obstacle_to_capture(module)
+        placeholders = module.graph.find_nodes(op="placeholder")
+        if is_backward:  # What was saved lies where the forward graph left it.
+            static = [i for i, node in enumerate(placeholders) if "tangents" not in node.name]
+            viewed = set()
+        else:
+            facts: Any = TracingContext.get().fw_metadata
+            static = facts.static_input_indices
+            viewed = {
+                x.base_idx for x in facts.output_info if x.output_type is OutputType.alias_of_input
+            }
+        report.uncaptured = obstacle_to_capture(module, not viewed.issubset(static))
         if report.uncaptured:
             return self._announcing_backward(run) if is_backward else run
 
-        placeholders = module.graph.find_nodes(op="placeholder")
         written = {base_of(x) for node in module.graph.nodes for x in written_by(node)}
-        if is_backward:  # What was saved lies where the forward graph left it.
-            static = [i for i, node in enumerate(placeholders) if "tangents" not in node.name]
-        else:
-            static = TracingContext.get().fw_metadata.static_input_indices  # type: ignore[union-attr]
         self._device = next(x.device.index for n in module.graph.nodes for x in tensors_of(n))
         record = functools.partial(
             cudagraphify,
@@ -70,7 +96,9 @@ class CudaGraphs:
         numbers = [
             i for i, node in enumerate(placeholders) if isinstance(traced(node), torch.SymInt)
         ]
-        return _for_each_shape(record, numbers)
+        replay = _for_each_shape(record, numbers)
+        draws = any(map(is_random, module.graph.nodes))
+        return _on_stream_of_capture(replay, self._device) if draws else replay
 
     def _announcing_backward(self, run: Boxed) -> Boxed:
         """The trees keep a forward graph's results until they learn that its backward has run."""

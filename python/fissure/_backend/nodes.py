@@ -40,6 +40,11 @@ def op_of(node: Node) -> Any:
     return node.target if isinstance(node.target, torch._ops.OpOverload) else None
 
 
+def is_random(node: Node) -> bool:
+    op = op_of(node)
+    return op is not None and torch.Tag.nondeterministic_seeded in op.tags
+
+
 def is_item(node: Node) -> bool:
     """Whether it picks one of several results."""
     return node.target is operator.getitem

@@ -21,7 +21,7 @@ from torch.fx import Node
 from fissure._backend.analysis import MOST_OPS, Analysis, is_update
 from fissure._backend.layouts import byte_count
 from fissure._backend.lowering.pointwise import COPIES
-from fissure._backend.nodes import is_item, is_view, operand, tensors_of, traced
+from fissure._backend.nodes import is_item, is_random, is_view, operand, tensors_of, traced
 
 # A node may wait while it keeps alive at most this many times its own bytes.
 _MOST_HELD = 8
@@ -81,7 +81,7 @@ class _Placement:
         reads = analysis.reads[node]
         if node.target in COPIES and reads:
             return bool(traced(node).dtype.itemsize >= traced(reads[0]).dtype.itemsize)
-        return not reads and torch.Tag.nondeterministic_seeded not in node.target.tags  # type: ignore[union-attr]
+        return not reads and not is_random(node)
 
     def _gaps(self) -> dict[Node, int]:
         gaps = dict(self.call_numbers)

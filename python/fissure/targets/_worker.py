@@ -191,7 +191,8 @@ class _Worker:
         reply = {
             "cases": cases,
             "failed": [[*map(members.index, group)] for group in failed],
-            "sound": not failed or self._memory.device_state(self._device) == "sound",
+            # Eager may have faulted too, and a later case must not get the blame.
+            "sound": self._memory.device_state(self._device) == "sound",
         }
         return reply, [b for member in done for _, contents in member.results for b in contents]
 

@@ -82,6 +82,8 @@ def test_cpu_tensors_run_without_a_cuda_graph():
         (lambda x: x.nonzero() * x, "aten.nonzero waits for the GPU"),
         (lambda x: x[x > 0] * x[0], "aten.index waits for the GPU"),
         (lambda x: x.as_strided([2], [1], 0) + 1, "aten.as_strided reads the storage of an input"),
+        (lambda x: (x[1:], x + 1), "a result is a view of an input"),
+        (lambda x: torch.complex(x, x).conj(), "an input or a result is a conjugate view"),
         (lambda x: x[x[0].long()] + 1, None),
         (lambda x: x.repeat_interleave(x.sum(0).long(), 0, output_size=2) + 1, None),
     ],
@@ -103,6 +105,15 @@ def test_the_report_names_the_op_that_rules_out_a_cuda_graph(function, reason):
 def _models():
     model = nn.Sequential(nn.Linear(8, 8), nn.BatchNorm1d(8), nn.GELU(), nn.Linear(8, 8)).cuda()
     return model, copy.deepcopy(model)
+
+
+@torch.library.custom_op("fissure_test::sleep", mutates_args=())
+def _sleep(x: torch.Tensor) -> torch.Tensor:
+    torch.cuda._sleep(1_200_000_000)
+    return x.clone()
+
+
+_sleep.register_fake(torch.empty_like)
 
 
 def _step(model, x):
@@ -153,6 +164,25 @@ def test_cuda_graphs_leave_out_what_reads_around_an_input():
     )
     for _ in range(3):
         assert whole(torch.arange(8.0, device="cuda")[4:]).tolist() == [1, 2]
+
+
+@needs_gpu
+@pytest.mark.parametrize("draw", [torch.rand_like, lambda x: nn.functional.dropout(x + 1)])
+def test_the_first_replay_draws_anew_however_late_the_capture_resets_the_offset(monkeypatch, draw):
+    begin = torch.cuda.CUDAGraph.capture_begin
+
+    def begin_late(*arguments, **keywords):
+        torch.cuda._sleep(400_000_000)
+        begin(*arguments, **keywords)
+
+    def draw_late(x):
+        return draw(torch.ops.fissure_test.sleep(x))
+
+    compiled = torch.compile(draw_late, backend="fissure", mode="reduce-overhead")
+    x = torch.zeros(64, device="cuda")
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "capture_begin", begin_late)
+    torch.manual_seed(0)
+    assert len({tuple(compiled(x).tolist()) for _ in range(3)}) == 3
 
 
 @needs_gpu
