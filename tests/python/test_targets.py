@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from fissure.targets import Program, _batch, _kernel_pool
+from fissure.targets._worker import _Worker
 from fissure.targets.inductor import Inductor
 
 
@@ -103,3 +104,10 @@ def test_cases_without_cpp_kernels_are_traced_into_one_graph():
     torch.testing.assert_close(outputs, {i: [(x + i) * 2] for i in range(3)})
     with torch.compiler.set_stance("fail_on_recompile"):
         torch.testing.assert_close(call({1: [-x]}), {1: [(1 - x) * 2]})
+
+
+def test_a_batch_in_which_no_case_failed_still_reports_a_faulted_device(monkeypatch):
+    worker = _Worker("aot", "cpu")
+    assert worker.batch({"cases": []}, [])[0]["sound"]
+    monkeypatch.setattr(worker._memory, "device_state", lambda device: "faulted")
+    assert not worker.batch({"cases": []}, [])[0]["sound"]

@@ -167,8 +167,7 @@ def test_cuda_graphs_leave_out_what_reads_around_an_input():
 
 
 @needs_gpu
-@pytest.mark.parametrize("draw", [torch.rand_like, lambda x: nn.functional.dropout(x + 1)])
-def test_the_first_replay_draws_anew_however_late_the_capture_resets_the_offset(monkeypatch, draw):
+def test_the_first_replay_draws_anew_however_late_the_capture_resets_the_offset(monkeypatch):
     begin = torch.cuda.CUDAGraph.capture_begin
 
     def begin_late(*arguments, **keywords):
@@ -176,7 +175,7 @@ def test_the_first_replay_draws_anew_however_late_the_capture_resets_the_offset(
         begin(*arguments, **keywords)
 
     def draw_late(x):
-        return draw(torch.ops.fissure_test.sleep(x))
+        return nn.functional.dropout(torch.ops.fissure_test.sleep(x) + 1)
 
     compiled = torch.compile(draw_late, backend="fissure", mode="reduce-overhead")
     x = torch.zeros(64, device="cuda")

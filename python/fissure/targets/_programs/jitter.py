@@ -13,7 +13,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
 from fissure.targets import Contract
-from fissure.targets._programs import op_kinds
+from fissure.targets._programs import op_kinds, tf32
 from fissure.targets._programs.interposer import Interposer
 from fissure.targets._programs.repeated import (
     Repeated,
@@ -73,6 +73,7 @@ class Jitter(Interposer):
         self._generator = torch.Generator().manual_seed(seed)
         self._flushes = not contract.keeps_subnormals and seed % 2 == 1
         self._changes_formulas = seed % 4 >= 2
+        self._cuts = seed % 3 == 1
         self._loses_overflows = seed % 4 == 2
         # The share of ops that snap to whole numbers. A later op may need its noise all the same.
         self._snaps = {2: 1, 5: 0.5}.get(seed % 6, 0)
@@ -137,6 +138,11 @@ class Jitter(Interposer):
             return [y.where(y.abs() * step < 1, self._moved(y, step)), *results[1:]]
         if name in op_kinds.SELECTING:
             return results
+        if (bits := tf32.dropped_bits(name, next(filter(is_inexact, results)))) and self._cuts:
+            rounds = self._happens(0.5)
+            operands = tree_map(
+                lambda x: tf32.cut(x, bits, rounds) if is_inexact(x) else x, operands
+            )
         call = Repeated(op, name, operands, results)
         others = self._rounded_otherwise(call)
         if self._changes_formulas and name in ("prod", "cumprod"):

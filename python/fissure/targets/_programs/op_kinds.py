@@ -43,6 +43,7 @@ IN_STEPS = _names("index_reduce scatter_reduce lerp addcdiv")
 # Near the largest number, their product may overflow unless it is fused with the addition.
 MULTIPLY_ADDS = _names("lerp addcmul addcdiv")
 SUMS = _names("sum nansum mean cumsum")
+MATRIX_PRODUCTS = _names("mm bmm addmm addbmm baddbmm")
 REMAINDERS = _names("fmod remainder")
 # What these make of an infinity is IEEE 754's to say, or is relied on by masks.
 ELEMENTARY = _names("div pow atan2 hypot mean _softmax _log_softmax")
