@@ -29,7 +29,7 @@ REACH = 4
 """A result passes within this many times the farthest that jitter has moved it."""
 
 Signs = dict[tuple[int, str, torch.Size], torch.Tensor]
-"""Of what each op gave in the first run that reached it, by its position, name and sizes."""
+"""Where each op has been negative and positive in any run, by its position, name and sizes."""
 
 
 def _overflowed(x: torch.Tensor, limit: float, factor: float = math.nan) -> torch.Tensor:
@@ -209,9 +209,18 @@ class Jitter(Interposer):
 
     def _cancelled(self, name: str, z: torch.Tensor, snaps: bool) -> torch.Tensor:
         """Where the rounding of earlier ops decides the sign, it may also leave an exact zero."""
-        signs = z.sign().to(torch.int8)
-        first = self._signs.setdefault((self.ops, name, z.shape), signs)
-        return z.masked_fill(signs * first < 0, 0) if snaps else z
+        signs = torch.stack([z < 0, z > 0])
+        seen = self._signs.setdefault((self.ops, name, z.shape), signs).logical_or_(signs)
+        return z.masked_fill(seen.all(0) & z.isfinite(), 0) if snaps else z
+
+    def _by_another_formula(
+        self, eager: torch.Tensor, z: torch.Tensor, is_undecided: torch.Tensor
+    ) -> torch.Tensor:
+        """One formula may lose an infinity, and another only avoid eager's NaNs."""
+        instead = self._noise(z) * (math.inf if self._happens(0.6) else 1)
+        if self._happens(0.6):
+            return z.where(~is_undecided, instead).masked_fill(z.isinf(), torch.nan)
+        return z.where(~z.isnan(), eager).where(~is_undecided, instead)
 
     def _rounded_otherwise(self, call: Repeated) -> list[Any]:
         """The op in 64 bits, on operands and with results that are off by a few roundings."""
@@ -254,10 +263,6 @@ class Jitter(Interposer):
                 if i == 0 and y.is_floating_point():
                     z = self._cancelled(call.name, z, snaps)
                 if undecided:
-                    # One formula may lose an infinity, and another only avoid eager's NaNs.
-                    is_lost = z.isinf() & self._happens(0.75)
-                    z = torch.where(
-                        is_lost, torch.nan, z.where(~undecided[i].isnan(), self._noise(z))
-                    )
+                    z = self._by_another_formula(y, z, undecided[i].isnan())
                 others[i] = exact[i].where(is_exact[i], z) if exact else z
         return others
