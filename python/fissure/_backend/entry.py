@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.compile_utils import fx_graph_cse
+from torch._functorch import config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._inductor.cudagraph_trees import reset_cudagraph_trees
 from torch._subclasses import FakeTensorMode
@@ -19,6 +19,7 @@ from fissure._backend.lowering import Lowerer
 from fissure._backend.nodes import tensors_of
 from fissure._backend.report import GraphReport
 from fissure._backend.rewrites import rewrite
+from fissure._backend.rewrites.common_subexpressions import merge_common_subexpressions
 from fissure._backend.rewrites.in_place import write_in_place
 from fissure._backend.rewrites.returned_views import detach_returned_views
 from fissure._backend.rewrites.saved_inputs import save_old_values
@@ -63,7 +64,10 @@ def _fake_mode_of(module: GraphModule) -> FakeTensorMode:
 def _partition(joint: GraphModule, inputs: Any, **keywords: Any) -> tuple[GraphModule, GraphModule]:
     fake_mode = _fake_mode_of(joint)
     rewrite(joint, fake_mode)
-    forward, backward = min_cut_rematerialization_partition(joint, inputs, **keywords)
+    joint.graph.eliminate_dead_code()
+    merge_common_subexpressions(joint)
+    with config.patch(cse=False):
+        forward, backward = min_cut_rematerialization_partition(joint, inputs, **keywords)
     save_old_values(forward.graph, keywords["num_fwd_outputs"], fake_mode)
     detach_returned_views(forward.graph, keywords["num_fwd_outputs"], fake_mode)
     return forward, backward
@@ -78,7 +82,7 @@ def _compile(
 ) -> Boxed:
     fake_mode = _fake_mode_of(module)
     if kind == "inference":  # The other two come from the partitioner.
-        module.graph = fx_graph_cse(module.graph)
+        merge_common_subexpressions(module)
         rewrite(module, fake_mode)
         write_in_place(module.graph, fake_mode)
     separate_twins(module.graph, fake_mode)

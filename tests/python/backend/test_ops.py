@@ -296,3 +296,8 @@ def test_the_gradient_of_a_soft_margin_loss_does_not_cancel(device):
     loss = torch.compile(F.soft_margin_loss, backend="fissure")(x, torch.ones_like(x))
     expected = -(-x.detach()).sigmoid() / 2
     torch.testing.assert_close(torch.autograd.grad(loss, x)[0], expected, rtol=1e-5, atol=0)
+
+
+def test_zeros_of_either_sign_are_different_operands(device):
+    both = torch.compile(lambda x: x.copysign(0.0) - x.copysign(-0.0), backend="fissure")
+    assert both(torch.ones(1, device=device)).item() == 2

@@ -87,3 +87,19 @@ def test_each_replay_of_a_cuda_graph_draws_anew():
     masks = [tuple(function(torch.ones(256, device="cuda")).tolist()) for _ in range(5)]
     assert reports[0].uncaptured is None
     assert len(set(masks)) == 5
+
+
+@pytest.mark.parametrize("trains", [False, True])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        torch.randn_like,
+        lambda x: torch.randint_like(x, 1000),
+        lambda x: torch.empty_like(x).uniform_(),
+        lambda x: torch.zeros_like(x).exponential_(),
+    ],
+)
+def test_two_draws_from_one_operand_differ(device, draw, trains):
+    x = torch.ones(64, device=device, requires_grad=trains)
+    difference = torch.compile(lambda x: x * (draw(x) - draw(x)), backend="fissure")
+    assert difference(x).count_nonzero() > 32
