@@ -85,6 +85,17 @@ def _max_pool2d_backward(
     return total.to(x.dtype).contiguous(memory_format=suggest_memory_format(x))
 
 
+def _max_pool3d_backward(gradient: torch.Tensor, x: torch.Tensor, *rest: Any) -> Any:
+    """For channels-last, CUDA's kernel adds a batch axis to a result that was traced without."""
+    if x.ndim != 4 or not x.is_cuda:
+        return NotImplemented
+    *settings, indices = rest
+    batched = aten.max_pool3d_with_indices_backward(
+        gradient[None], x[None], *settings, indices[None]
+    )
+    return batched[0]
+
+
 def _dropout(x: torch.Tensor, p: float, train: bool | None) -> Any:
     """Only the mask is saved. Whatever else the backward pass wants is recomputed from it."""
     if train is False:
@@ -115,6 +126,7 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     ),
     aten.transpose.int: _transpose,
     aten.max_pool2d_with_indices_backward.default: _max_pool2d_backward,
+    aten.max_pool3d_with_indices_backward.default: _max_pool3d_backward,
     aten.native_dropout.default: _dropout,
     aten.nll_loss2d_backward.default: _nll_loss_backward,
     aten.nll_loss_backward.default: _nll_loss_backward,
