@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from fissure.targets import Contract
-from fissure.targets._programs.host_checks import HostChecks
+from fissure.targets._programs.domains import CheckedDomains
 from fissure.targets._programs.jitter import REACH, Jitter, Signs
 from fissure.targets._programs.observation import Observation, Setup
 from fissure.targets._programs.repeated import wide
@@ -97,7 +97,7 @@ class Envelope:
         """Whether the run came to its end."""
         try:
             seen = self._setup.start(convert)
-            with HostChecks() if self._on_gpu else contextlib.nullcontext(), mode:
+            with CheckedDomains(), mode:
                 seen.finish(self._function, fills_in_zeros)
         except (RuntimeError, IndexError, ValueError):  # An index or a matrix has left its domain.
             return False

@@ -73,6 +73,7 @@ class Jitter(Interposer):
         self._generator = torch.Generator().manual_seed(seed)
         self._flushes = not contract.keeps_subnormals and seed % 2 == 1
         self._changes_formulas = seed % 4 >= 2
+        self._shrinks = seed % 6 == 4
         self._cuts = seed % 3 == 1
         self._loses_overflows = seed % 4 == 2
         # The share of ops that snap to whole numbers. A later op may need its noise all the same.
@@ -146,8 +147,11 @@ class Jitter(Interposer):
         call = Repeated(op, name, operands, results)
         others = self._rounded_otherwise(call)
         if self._changes_formulas and name in ("prod", "cumprod"):
-            overflows = call.may_overflow()
-            return [other.masked_fill(overflows, torch.nan) for other in others]
+            overflows, error = call.may_overflow(), call.error_of_underflow()
+            return [
+                (other + self._noise(other) * error).masked_fill(overflows, torch.nan)
+                for other in others
+            ]
         if self._changes_formulas and name in op_kinds.SUMS and call.has_real_infinity():
             return [other.masked_fill(call.may_lose_an_infinity(), torch.nan) for other in others]
         return others
@@ -208,10 +212,13 @@ class Jitter(Interposer):
         return relative, absolute
 
     def _cancelled(self, name: str, z: torch.Tensor, snaps: bool) -> torch.Tensor:
-        """Where the rounding of earlier ops decides the sign, it may also leave an exact zero."""
+        """Where the rounding of earlier ops decides the sign, it may leave little or nothing."""
         signs = torch.stack([z < 0, z > 0])
         seen = self._signs.setdefault((self.ops, name, z.shape), signs).logical_or_(signs)
-        return z.masked_fill(seen.all(0) & z.isfinite(), 0) if snaps else z
+        if not (snaps or self._shrinks):
+            return z
+        left = 0 if snaps else z.clamp(-1, 1) * self._noise(z)
+        return torch.where(seen.all(0) & z.isfinite(), left, z)
 
     def _by_another_formula(
         self, eager: torch.Tensor, z: torch.Tensor, is_undecided: torch.Tensor

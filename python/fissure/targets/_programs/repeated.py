@@ -147,6 +147,14 @@ class Repeated:
         overflows: torch.Tensor = largest.abs() > torch.finfo(self.inner_dtype()).max
         return overflows
 
+    def error_of_underflow(self) -> torch.Tensor:
+        """Of a product: its small factors may round to a subnormal before the large ones come."""
+        limits = torch.finfo(self.inner_dtype())
+        smallest = self.run(lambda x: x.abs().clamp(max=1).to(x.dtype))[0].abs()
+        largest = self.run(lambda x: x.abs().clamp(min=1).to(x.dtype))[0].abs()
+        underflows = (smallest > 0) & (smallest < limits.tiny) & largest.isfinite()
+        return torch.where(underflows, largest * (limits.tiny * limits.eps), 0)
+
     def may_lose_an_infinity(self) -> torch.Tensor:
         """Of a sum: where it is infinite, and its finite terms may overflow the other way first."""
         limit = torch.finfo(self.inner_dtype()).max
