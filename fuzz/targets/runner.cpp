@@ -129,6 +129,10 @@ class TargetRunner : public Runner {
     if (!baseline) return verdict;
     const std::optional<oracles::Failure> failure = judge_as_it_is(*baseline).failure;
     if (!failure || failure->call != verdict.failure->call) return verdict;
+    // Values are judged before strides, so the baseline has these values right.
+    if (failure->kind == oracles::FailureKind::WrongLayout &&
+        verdict.failure->kind == oracles::FailureKind::WrongValue)
+      return verdict;
     // A graph that is reused for a call which it does not fit is wrong, and a target may refuse it.
     const bool is_stale = failure->call > 0 && !is_error(*failure);
     // Strides are given to the target, so they are its fault only if the baseline has them right.

@@ -77,17 +77,7 @@ TEST_F(Moody, MayEndItsOwnSubprocessesAndNegateLazily) {
     EXPECT_EQ(failure_of(runner->judge(in_mood(mood))), "") << mood;
 }
 
-TEST_F(Moody, HasAReproThatFailsOnTheBugAndPassesOnceItIsFixed) {
-  const std::pair<const char*, FailureKind> kBugs[] = {
-      {"sloppy", FailureKind::WrongValue},         {"negating", FailureKind::WrongValue},
-      {"not-updating", FailureKind::WrongValue},   {"clobbering", FailureKind::Clobbered},
-      {"widening", FailureKind::WrongShape},       {"forgetful", FailureKind::WrongShape},
-      {"reordering", FailureKind::WrongLayout},    {"misplacing", FailureKind::WrongAlias},
-      {"borrowing", FailureKind::WrongAlias},      {"merging", FailureKind::WrongAlias},
-      {"transposing", FailureKind::InternalError}, {"sparse", FailureKind::InternalError},
-      {"raising", FailureKind::InternalError},     {"dying", FailureKind::Crash},
-      {"forking-and-dying", FailureKind::Crash}};
-  constexpr std::string_view kCase = R"(
+constexpr std::string_view kWithAllPromises = R"(
     x = input f32[2, 3]
     w = input f32[2, 3]
     y = exp(x)
@@ -103,8 +93,19 @@ TEST_F(Moody, HasAReproThatFailsOnTheBugAndPassesOnceItIsFixed) {
     call
       x = [2, 3] strides=[1, 5] offset=2 uniform(1, 2)
       w = [2, 3] integers(1, 9))";
+
+TEST_F(Moody, HasAReproThatFailsOnTheBugAndPassesOnceItIsFixed) {
+  const std::pair<const char*, FailureKind> kBugs[] = {
+      {"sloppy", FailureKind::WrongValue},         {"negating", FailureKind::WrongValue},
+      {"not-updating", FailureKind::WrongValue},   {"clobbering", FailureKind::Clobbered},
+      {"widening", FailureKind::WrongShape},       {"forgetful", FailureKind::WrongShape},
+      {"reordering", FailureKind::WrongLayout},    {"misplacing", FailureKind::WrongAlias},
+      {"borrowing", FailureKind::WrongAlias},      {"merging", FailureKind::WrongAlias},
+      {"transposing", FailureKind::InternalError}, {"sparse", FailureKind::InternalError},
+      {"raising", FailureKind::InternalError},     {"dying", FailureKind::Crash},
+      {"forking-and-dying", FailureKind::Crash}};
   for (const auto& [mood, kind] : kBugs) {
-    const oracles::Verdict verdict = runner->judge(in_mood(mood, kCase));
+    const oracles::Verdict verdict = runner->judge(in_mood(mood, kWithAllPromises));
     ASSERT_TRUE(verdict.failure) << mood;
     EXPECT_EQ(verdict.failure->kind, kind) << mood << failure_of(verdict);
     const bool asserts = kind != FailureKind::Crash && mood != std::string_view("raising");
@@ -169,6 +170,13 @@ TEST_F(InBatches, AFailureInCompanyThatTheBaselineHasTooIsNotTheTargets) {
   for (const oracles::Verdict& verdict :
        judge(std::vector<std::string>(3, "sloppy-in-company"), *with_baseline))
     EXPECT_EQ(failure_of(verdict), "");
+}
+
+TEST_F(Moody, WrongStridesAtTheBaselineDoNotHideWrongValues) {
+  const auto with_baseline = python_runner("sample_targets:ReorderingAtBaseline");
+  EXPECT_EQ(failure_of(with_baseline->judge(in_mood("good", kWithAllPromises))), "");
+  const oracles::Verdict verdict = with_baseline->judge(in_mood("sloppy", kWithAllPromises));
+  EXPECT_EQ(verdict.failure.value().kind, FailureKind::WrongValue);
 }
 
 TEST(SideBySide, MakesOneValidCaseOfSeveral) {

@@ -102,6 +102,11 @@ class MoodyAtBaseline(Moody):
         self.baseline = {"layers": "none"}
 
 
+class ReorderingAtBaseline(Moody):
+    def __init__(self):
+        self.baseline = {"mood": "reordering"}
+
+
 class NvFuserOnFissure(NvFuser):
     def __init__(self):
         fissure.compat.install()
