@@ -139,6 +139,8 @@ class Repeated:
         is_function = self.is_pointwise and len(self.tensors) == 1
         if self.is_arithmetic or is_function or self.name in op_kinds.ELEMENTARY:
             return False
+        if self.name in op_kinds.SQUARING and self.tensors[0].square().isinf().any():
+            return True  # Even 64 bits overflow, where another formula may not.
         return self._has_infinity()
 
     def may_overflow(self) -> torch.Tensor:
