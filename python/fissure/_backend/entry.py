@@ -85,6 +85,7 @@ def _compile(
         merge_common_subexpressions(module)
         rewrite(module, fake_mode)
         write_in_place(module.graph, fake_mode)
+        detach_returned_views(module.graph, None, fake_mode)
     separate_twins(module.graph, fake_mode)
     module.graph.eliminate_dead_code()
 
